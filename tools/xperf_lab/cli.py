@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The command line: parse it, call one subcommand, turn errors into exit statuses."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from types import FrameType
+from typing import Any, TypeAlias
+
+from xperf_lab import __version__, ui
+from xperf_lab.errors import FailedError, LabError
+
+COMMANDS = (
+    "patch", "build", "run", "trace", "compare", "bisect",
+    "box", "study", "import_", "report", "cache",
+)  # fmt: skip
+
+EPILOG = """\
+example:
+  xperf-lab run --arch arm64 --append kpti=1 -o kpti.json
+
+exit status:
+  0  done
+  1  a regression past --fail-above
+  2  bad usage or bad input
+  3  this machine or kernel cannot do what was asked
+  4  a build, boot or measurement failed
+"""
+
+
+class Parser(argparse.ArgumentParser):
+    """Keeps the layout of examples, and takes no abbreviations that a new option could break."""
+
+    def __init__(self, **options: Any) -> None:
+        options.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
+        options.setdefault("allow_abbrev", False)
+        super().__init__(**options)
+
+
+Subparsers: TypeAlias = "argparse._SubParsersAction[Any]"
+
+
+def make_parser() -> Parser:
+    """Return the parser of the whole program."""
+    parser = Parser(
+        prog="xperf-lab",
+        description="Build, boot and compare kernels that split a user/kernel crossing.",
+        epilog=EPILOG,
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        try:
+            importlib.import_module(f"xperf_lab.commands.{name}").add_parser(subparsers)
+        except Exception as error:  # TEMPORARY
+            if getattr(error, "name", "") != f"xperf_lab.commands.{name}":
+                ui.warn(f"command {name} is broken: {error!r}")
+    return parser
+
+
+def _unwind(number: int, _frame: FrameType | None) -> None:
+    """Leave through every ``finally``, so that no QEMU or make outlives the command."""
+    raise SystemExit(128 + number)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand and return its exit status."""
+    args = make_parser().parse_args(argv)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _unwind)
+    try:
+        status: int = args.func(args)
+        sys.stdout.flush()
+    except LabError as error:
+        ui.error(str(error))
+        return error.status
+    except KeyboardInterrupt:
+        ui.note("xperf-lab: interrupted")
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        ui.error(str(error))
+        return FailedError.status
+    return status

@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Reading the user's files, and writing files that are never left half done."""
+
+import codecs
+import hashlib
+import os
+import sys
+from pathlib import Path
+
+from xperf_lab.errors import UsageError
+
+MIB = 1 << 20
+
+
+def format_size(size: float) -> str:
+    """Return a number of bytes in the largest unit that keeps it above one."""
+    for unit in ("bytes", "KiB", "MiB", "GiB"):
+        if size < 1024 or unit == "GiB":
+            break
+        size /= 1024
+    return f"{size:.1f}".removesuffix(".0") + f" {unit}"
+
+
+def read_bytes(path: Path | str, limit: int = 16 * MIB) -> bytes:
+    """Read a user's file, or refuse one that is longer than the limit."""
+    try:
+        with open(path, "rb") as stream:
+            data = stream.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from error
+    if len(data) > limit:
+        raise UsageError(f"{path} is larger than the limit of {format_size(limit)}")
+    return data
+
+
+def decode_text(data: bytes, name: Path | str) -> str:
+    """Decode UTF-8, UTF-16 with a BOM or Windows-1252, and end every line with LF."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", errors="replace")
+    else:
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = data.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise UsageError(f"{name} is not text: it holds NUL bytes; save it as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path | str, limit: int = 16 * MIB) -> str:
+    """Read a user's text file, however an editor saved it."""
+    return decode_text(read_bytes(path, limit), path)
+
+
+def check_writable(path: Path | str) -> None:
+    """Refuse an output file now, before the long job that would fill it."""
+    target = Path(os.path.realpath(path))
+    if target.is_dir():
+        raise UsageError(f"cannot write {path}: it is a directory")
+    if _is_stream(path):
+        return
+    if not target.parent.is_dir():
+        raise UsageError(f"cannot write {path}: there is no directory {target.parent}")
+    if not os.access(target.parent, os.W_OK):
+        raise UsageError(f"cannot write {path}: no permission to write in {target.parent}")
+
+
+def write_atomic(path: Path | str, data: str | bytes, mode: int | None = None) -> None:
+    """Replace a file in one step.  Devices and pipes are written in place."""
+    content = data.encode() if isinstance(data, str) else data
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    try:
+        if _is_stream(path):
+            Path(path).write_bytes(content)
+            return
+        try:
+            partial.write_bytes(content)
+            if mode is not None or target.exists():
+                partial.chmod(target.stat().st_mode if mode is None else mode)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+
+
+def write_output(path: Path | str | None, text: str) -> None:
+    """Write a command's result to its -o file, or else to standard output."""
+    if path is None or str(path) == "-":
+        sys.stdout.write(text)
+    else:
+        write_atomic(path, text)
+
+
+def sha256_file(path: Path) -> str:
+    """Return the hexadecimal SHA-256 of a file."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _is_stream(path: Path | str) -> bool:
+    return os.path.exists(path) and not os.path.isfile(path)

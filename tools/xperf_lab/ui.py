@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Notes, warnings and progress.  All of it goes to standard error."""
+
+import difflib
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_display: "Progress | None" = None
+
+
+def is_terminal(stream: TextIO) -> bool:
+    """Whether the stream can show a line that redraws itself."""
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def use_colour(stream: TextIO) -> bool:
+    """Whether to colour what is written to the stream."""
+    return is_terminal(stream) and not os.environ.get("NO_COLOR")
+
+
+def note(message: str) -> None:
+    """Say what is happening."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    """Report something that does not stop the command."""
+    _labelled("warning", "1;33", message)
+
+
+def error(message: str) -> None:
+    """Report why the command stops."""
+    _labelled("error", "1;31", message)
+
+
+def _labelled(label: str, style: str, message: str) -> None:
+    if use_colour(sys.stderr):
+        label = f"\033[{style}m{label}\033[0m"
+    note(f"xperf-lab: {label}: {message}")
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """Return "; did you mean X?" for the closest choice, or "" if none is close."""
+    close = difflib.get_close_matches(word, list(choices), n=1, cutoff=0.7)
+    return f"; did you mean {close[0]}?" if close else ""
+
+
+@contextmanager
+def progress(title: str, total: int | None = None) -> Iterator[Callable[..., None]]:
+    """Show a bar, and yield ``advance(steps=1, detail="")`` to move it.
+
+    Bars nest.  Off a terminal the title is printed once and nothing more.
+    """
+    global _display
+
+    if not is_terminal(sys.stderr):
+        note(title)
+        yield lambda steps=1, detail="": None
+        return
+
+    outermost = _display is None
+    display = _display = _display or _start_display()
+    task = display.add_task(title, total=total, detail="")
+    try:
+        yield lambda steps=1, detail="": display.update(task, advance=steps, detail=detail)
+    finally:
+        display.remove_task(task)
+        if outermost:
+            display.stop()
+            _display = None
+            note(title)
+
+
+def _start_display() -> "Progress":
+    from rich import progress as columns
+    from rich.console import Console
+
+    display = columns.Progress(
+        columns.TextColumn("{task.description}", markup=False),
+        columns.BarColumn(bar_width=20),
+        columns.TaskProgressColumn(),
+        columns.TimeElapsedColumn(),
+        columns.TextColumn("{task.fields[detail]}", markup=False),
+        console=Console(file=sys.stderr, no_color=not use_colour(sys.stderr)),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    )
+    display.start()
+    return display
