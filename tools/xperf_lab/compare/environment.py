@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Find what differs between the environments in which groups of runs were taken."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from xperf_lab.compare.series import tick_rate
+from xperf_lab.results.model import Run
+
+UNKNOWN = "unknown"
+
+# Each section of a run that describes its environment, and the prefix of its facts.
+_SECTIONS = {
+    "host": "",
+    "environment": "",
+    "settings": "settings.",
+    "build": "build.",
+}
+# Facts that change by themselves from run to run.
+_VOLATILE = frozenset({"boot_id", "load"})
+_OPTION = "build.options."
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One fact, and for each group the values that its runs have."""
+
+    name: str
+    values: list[list[str]]
+
+
+def differences(groups: Sequence[Sequence[Run]]) -> list[Difference]:
+    """List the facts on which the groups disagree."""
+    return [fact for fact in _table(groups) if not _agreed(fact)]
+
+
+def common(groups: Sequence[Sequence[Run]]) -> dict[str, str]:
+    """Return the facts on which the groups agree."""
+    return {fact.name: "; ".join(fact.values[0]) for fact in _table(groups) if _agreed(fact)}
+
+
+def _agreed(fact: Difference) -> bool:
+    first = set(fact.values[0])
+    return all(set(values) == first for values in fact.values)
+
+
+def _table(groups: Sequence[Sequence[Run]]) -> Iterator[Difference]:
+    described = [_environments(group) for group in groups]
+    names = dict.fromkeys(name for group in described for facts in group for name in facts)
+    configs = all(_OPTION in facts for group in described for facts in group)
+    # With no config on one side, every option of the other would be listed.
+    for name in (n for n in names if n != _OPTION and (configs or not n.startswith(_OPTION))):
+        values = [list(dict.fromkeys(_value(f, name) for f in group)) for group in described]
+        yield Difference(name.removeprefix(_OPTION), values)
+
+
+def _value(facts: dict[str, str], name: str) -> str:
+    # A config leaves out the options that are off.
+    return facts.get(name, "n" if name.startswith(_OPTION) else UNKNOWN)
+
+
+def _environments(runs: Sequence[Run]) -> list[dict[str, str]]:
+    """Flatten each run's environment, but only once for a row of runs that share one."""
+    found = []
+    previous = None
+    for run in runs:
+        sections = {
+            prefix + key: value
+            for section, prefix in _SECTIONS.items()
+            for key, value in (run.get(section) or {}).items()
+            if key not in _VOLATILE
+        }
+        if source := (run.get("clock") or {}).get("source"):
+            rate = tick_rate(run)
+            sections["clock"] = (
+                f"{source} at {float(f'{rate:.3g}') / 1e6:g} MHz" if rate else source
+            )
+        if sections != previous:
+            found.append(dict(_flatten(sections)))
+        previous = sections
+    return found
+
+
+def _flatten(tree: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            if f"{key}." == _OPTION:
+                yield _OPTION, "recorded"
+            yield from ((f"{key}.{name}", _text(item)) for name, item in value.items())
+        elif value is not None:
+            yield key, _text(value)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return " ".join(map(str, value)) or "none"
+    return UNKNOWN if value is None else str(value) or "none"

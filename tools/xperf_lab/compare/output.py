@@ -1,0 +1,154 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A comparison as text and as JSON."""
+
+import textwrap
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from xperf_lab.compare.comparison import Comparison, Row
+from xperf_lab.compare.environment import Difference
+from xperf_lab.compare.gate import Gate
+from xperf_lab.compare.verdict import FASTER, FEWEST_REPLICATES, INCONCLUSIVE, SLOWER, Change
+from xperf_lab.results.model import EMULATED
+from xperf_lab.results.text import MISSING, listing, number, percent, plural, printable, table
+
+FORMAT = "xperf-comparison"
+VERSION = 1
+
+_WIDTH = 100
+_MOST_OPTIONS = 20
+
+
+def as_json(comparison: Comparison, gate: Gate | None = None) -> dict[str, Any]:
+    """Return what `compare --json` prints."""
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "rows": [{"name": row.name, "unit": row.unit, **asdict(row)} for row in comparison.rows],
+        "environment": [
+            {"name": fact.name, "base": fact.values[0], "new": fact.values[1]}
+            for fact in comparison.differences
+        ],
+        "only_base": comparison.only_base,
+        "only_new": comparison.only_new,
+        "resolution": str(comparison.resolution),
+        "notes": comparison.notes,
+        "gate": gate and asdict(gate),
+    }
+
+
+def render(comparison: Comparison) -> str:
+    """Return the environments' differences, the table, and what a reader needs to know."""
+    notes = [*_method(comparison), *_shortfalls(comparison), *comparison.notes]
+    blocks = [
+        list(_environment(comparison.differences)),
+        _table(comparison.rows),
+        [line for note in notes for line in wrap(note)],
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def wrap(note: str) -> list[str]:
+    """Break a note into lines for a terminal."""
+    return textwrap.wrap(printable(note), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def interval_text(change: Change) -> str:
+    """Show an interval, in percent where the base allows it."""
+    if change.exact:
+        return "exact"
+    if change.ci95_percent:
+        return "[{}, {}]".format(*map(percent, change.ci95_percent))
+    if change.ci95:
+        return "[{}, {}]".format(*(number(end, sign=True) for end in change.ci95))
+    return MISSING
+
+
+def _environment(differences: list[Difference]) -> Iterator[str]:
+    if not differences:
+        yield "The files record no difference between the environments."
+        return
+    yield "Environment (- base, + new):"
+    options = [fact.name for fact in differences if fact.name.startswith("CONFIG_")]
+    hidden = set(options[_MOST_OPTIONS:])
+    rows = []
+    for fact in differences:
+        if fact.name not in hidden:
+            base, new = (listing(values, 3) for values in fact.values)
+            rows += [[f"  {fact.name}", f"- {base}"], ["", f"+ {new}"]]
+    yield from table(rows, left=(0, 1))
+    if hidden:
+        yield f"  and {plural(len(hidden), 'more config option')}; --json lists them all"
+
+
+def _table(rows: list[Row]) -> list[str]:
+    lines = [["", "unit", "base", "new", "change", "%", "95% interval", "verdict", "p99"]]
+    lines += [
+        [
+            row.name,
+            row.unit,
+            number(row.base),
+            number(row.new),
+            number(row.delta, sign=True),
+            percent(row.percent),
+            interval_text(row),
+            row.verdict,
+            _tail(row.p99),
+        ]
+        for row in rows
+    ]
+    columns = None if any(row.p99 for row in rows) else -1
+    return table([line[:columns] for line in lines], left=(0, 1, 7, 8))
+
+
+def _tail(tail: Change | None) -> str:
+    if tail is None:
+        return MISSING
+    size = number(tail.delta, sign=True) if tail.percent is None else percent(tail.percent)
+    return f"{size} {tail.verdict}" if tail.verdict in (SLOWER, FASTER) else size
+
+
+def _method(comparison: Comparison) -> Iterator[str]:
+    tested = [row for row in comparison.rows if row.detectable is not None and row.ci95]
+    if not tested:
+        return
+    designs = dict.fromkeys(
+        f"{row.replicates[0]} interleaved pairs of {row.replicate}s"
+        if row.paired
+        else f"{row.replicates[0]} against {row.replicates[1]} {row.replicate}s"
+        for row in tested
+    )
+    yield (
+        f"From {listing(list(designs))}. The intervals hold for all rows at once; "
+        f'"same" rules out a change of {comparison.resolution}.'
+    )
+
+
+def _shortfalls(comparison: Comparison) -> Iterator[str]:
+    """Say, for the rows with no verdict, what could have been seen and what is needed."""
+    reasons: dict[str, list[str]] = {}
+    for row in comparison.rows:
+        if row.verdict == INCONCLUSIVE:
+            reasons.setdefault(_shortfall(row, str(comparison.resolution)), []).append(row.name)
+    for reason, names in reasons.items():
+        rows = "Every row" if len(names) == len(comparison.rows) > 1 else listing(names)
+        yield f"{rows}: {reason}"
+
+
+def _shortfall(row: Row, resolution: str) -> str:
+    if row.unit == EMULATED:
+        return "an emulator's clock supports no verdict. Count instructions: --accel exact."
+    had = plural(min(row.replicates), row.replicate)
+    if row.detectable is None:
+        return (
+            f"with {had} on a side the noise is unknown, so no change, however large, could "
+            f"have been told from it. At least {FEWEST_REPLICATES} {row.replicate}s a side "
+            "are needed."
+        )
+    if row.percent is None:
+        smallest = f"{number(row.detectable)} {row.unit}"
+    else:
+        smallest = f"{row.detectable / abs(row.base) * 100:.1f}%"
+    remedy = f"about {row.needed} a side are needed" if row.needed else "no number is enough"
+    return f"{had} a side can show a change of {smallest} or more; for {resolution}, {remedy}."

@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Turn runs into series: for each probe's span and each metric, one point per run."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from xperf_lab.errors import UsageError
+from xperf_lab.results.check import is_number
+from xperf_lab.results.model import EMULATED, EXACT, Run, ordered_spans
+
+# Two calibrations of one counter agree far better than this.
+_SAME_RATE = 0.005
+
+
+class Point(NamedTuple):
+    """What one run measured."""
+
+    run: Run
+    value: float
+    tail: float | None
+
+
+@dataclass(frozen=True)
+class Series:
+    """One row's figures on one side. A metric has no probe, span or method."""
+
+    name: str
+    unit: str
+    better: str = "lower"
+    probe: str | None = None
+    span: str | None = None
+    method: int | None = None
+    summary: bool = False
+    step: float = 0.0
+    points: list[Point] = field(default_factory=list)
+
+
+def collect(runs: Iterable[Run]) -> dict[str, Series]:
+    """Gather every series of some runs, in the order in which tables show them."""
+    found: dict[str, Series] = {}
+    for run in runs:
+        for series, point in _figures(run):
+            first = found.setdefault(series.name, series)
+            require_alike(first, series, "among the runs of one side")
+            first.points.append(point)
+    spans: dict[str, list[str]] = {}
+    for series in found.values():
+        if series.probe is not None and series.span is not None:
+            spans.setdefault(series.probe, []).append(series.span)
+    order = [f"{probe}/{span}" for probe in spans for span in ordered_spans(spans[probe])]
+    return {name: found[name] for name in [*order, *found]}
+
+
+def require_alike(first: Series, second: Series, where: str) -> None:
+    """Refuse to set two series side by side unless they measure the same thing."""
+    for what, one, other in (
+        ("units", first.unit, second.unit),
+        ("measuring methods", first.method, second.method),
+        ("better directions", first.better, second.better),
+    ):
+        if one != other:
+            raise UsageError(
+                f"{first.name}: cannot mix {what} {where}: {one} and {other}. "
+                "Measure both in the same way, with the same xperf"
+            )
+
+
+def tick_rate(run: Run) -> float | None:
+    """Return the rate of a run's clock, if that is a real clock of a fixed, known rate."""
+    clock = run.get("clock") or {}
+    hz = clock.get("hz")
+    return float(hz) if clock.get("unit") == "ticks" and is_number(hz) and hz >= 1 else None
+
+
+def rates_differ(runs: Iterable[Run]) -> bool:
+    """Tell whether a tick is longer in some of these runs than in others."""
+    rates = [rate for run in runs if (rate := tick_rate(run))]
+    return bool(rates) and max(rates) > min(rates) * (1 + _SAME_RATE)
+
+
+def in_nanoseconds(series: Series) -> Series:
+    """Convert a series in ticks, each run at its own rate. Leave any other as it is."""
+    if series.unit != "ticks" or series.probe is None:
+        return series
+    points = []
+    for run, value, tail in series.points:
+        rate = tick_rate(run)
+        if rate is None:
+            raise UsageError(f"{series.name}: the clocks differ in rate, and one rate is unknown")
+        scale = 1e9 / rate
+        points.append(Point(run, value * scale, None if tail is None else tail * scale))
+    return replace(series, unit="ns", step=series.step * scale, points=points)
+
+
+def _figures(run: Run) -> Iterator[tuple[Series, Point]]:
+    clock = run.get("clock") or {}
+    step = clock["step"] if is_number(clock.get("step")) else 0.0
+    for probe, measured in (run.get("probes") or {}).items():
+        for span, figures in measured["spans"].items():
+            name = f"{probe}/{span}"
+            series = Series(name, clock["unit"], "lower", probe, span, run["method"], step=step)
+            yield series, Point(run, figures["estimate"], figures.get("p99"))
+    for name, metric in (run.get("metrics") or {}).items():
+        unit = metric["unit"]
+        # A workload in an emulated guest read an emulated clock, whatever unit it printed.
+        if clock.get("unit") in (EXACT, EMULATED) and unit != EXACT and EMULATED not in unit:
+            unit = f"{EMULATED} {unit}".strip()
+        series = Series(name, unit, metric["better"], summary=bool(metric.get("summary")))
+        yield series, Point(run, metric["value"], None)

@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Result files: read, check, combine, write and show them.
+
+A result is plain JSON-shaped data, and keys that this release does not know are
+kept. Nothing in this package needs more than the standard library.
+"""
+
+from xperf_lab.results.document import check_envelope, read_document
+from xperf_lab.results.model import FORMAT, VERSION, Result, Run, label, merge, new
+from xperf_lab.results.store import dumps, load, load_each, parse, save
+from xperf_lab.results.summary import render
+
+__all__ = [
+    "FORMAT",
+    "VERSION",
+    "Result",
+    "Run",
+    "check_envelope",
+    "dumps",
+    "label",
+    "load",
+    "load_each",
+    "merge",
+    "new",
+    "parse",
+    "read_document",
+    "render",
+    "save",
+]

@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The shape of a result, and the few questions that everyone asks of a run."""
+
+from collections.abc import Iterable
+from typing import Any
+
+Result = dict[str, Any]
+Run = dict[str, Any]
+
+FORMAT = "xperf-result"
+VERSION = 1
+
+# The spans that add up to "total", in the order in which a crossing passes them.
+PARTS = ("u2k", "entry", "handler", "exit", "k2u", "instrument")
+_SPAN_ORDER = (
+    "u2k",
+    "entry",
+    "entry.trampoline",
+    "entry.pagetable",
+    "entry.asm",
+    "entry.c",
+    "handler",
+    "exit",
+    "exit.c",
+    "exit.asm",
+    "exit.pagetable",
+    "k2u",
+    "instrument",
+    "total",
+)
+
+EXACT = "instructions"
+EMULATED = "emulated"
+UNIT_CAVEATS = {
+    EXACT: "These are instruction counts, not latencies: a CR3 write counts one, as a NOP does.",
+    EMULATED: "These figures come from an emulator's clock. They are not latencies.",
+}
+
+
+def new(runs: Iterable[Run]) -> Result:
+    """Wrap runs in a result of the current version."""
+    return {"format": FORMAT, "version": VERSION, "runs": list(runs)}
+
+
+def merge(results: Iterable[Result]) -> Result:
+    """Join the runs of several results. Of other top-level keys, the first value is kept."""
+    merged = new([])
+    for result in results:
+        merged = {**merged, **result, **merged}
+        merged["runs"].extend(result["runs"])
+    return merged
+
+
+def label(result: Result, **keys: Any) -> Result:
+    """Return a copy of result with keys, such as variant and round, set on every run."""
+    return {**result, "runs": [{**run, **keys} for run in result["runs"]]}
+
+
+def ordered_spans(names: Iterable[str]) -> list[str]:
+    """Sort spans as a crossing passes them. Others, such as "refill", follow the total."""
+    rank = {name: place for place, name in enumerate(_SPAN_ORDER)}
+    return sorted(dict.fromkeys(names), key=lambda name: rank.get(name, len(_SPAN_ORDER)))
+
+
+def host(run: Run) -> dict[str, Any]:
+    """Return what a run says about its machine. Imported runs may say nothing."""
+    return run.get("host") or {}
+
+
+def boot_of(run: Run) -> str | None:
+    """Return a name for the boot that a run was taken in, if it has one."""
+    boot = run.get("boot", host(run).get("boot_id"))
+    return None if boot in (None, "", "unknown") else str(boot)
+
+
+def warnings(run: Run) -> list[str]:
+    """Return what a reader of this run's figures should be told."""
+    found = [str(text) for text in run.get("warnings") or []]
+    for finding in run.get("findings") or []:
+        if isinstance(finding, dict) and finding.get("level") == "warning":
+            found.append(str(finding.get("text")))
+    if run.get("partial"):
+        found.append("the run was cut short")
+    return found

@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: GPL-2.0
+"""One result as a short table, for the end of `xperf-lab run`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from statistics import median
+from typing import Any
+
+from xperf_lab.results.model import UNIT_CAVEATS, Result, Run, host, ordered_spans, warnings
+from xperf_lab.results.text import number, plural, printable, table
+
+_COLUMNS = ("estimate", "min", "p50", "p99", "max")
+
+
+def render(result: Result) -> str:
+    """Show each variant's probes and metrics. Several runs are folded to their median."""
+    groups: dict[tuple[str, str], list[Run]] = defaultdict(list)
+    for run in result["runs"]:
+        groups[run.get("variant") or "", (run.get("clock") or {}).get("unit", "")].append(run)
+    blocks = [_block(variant, unit, runs) for (variant, unit), runs in groups.items()]
+    return "\n\n".join("\n".join(map(printable, block)) for block in blocks) + "\n"
+
+
+def _block(variant: str, unit: str, runs: list[Run]) -> list[str]:
+    facts = {
+        "variant": variant,
+        "kernel": _seen(runs, "kernel", "arch"),
+        "cpu": _seen(runs, "cpu_model"),
+        "cmdline": _seen(runs, "cmdline"),
+        "runs": f"{len(runs)}; the table has their medians" if len(runs) > 1 else "",
+    }
+    lines = table([[f"{key}:", value] for key, value in facts.items() if value], left=(0, 1))
+    probes: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for run in runs:
+        for name, probe in (run.get("probes") or {}).items():
+            probes[name].append(probe)
+    for name, measured in probes.items():
+        lines += ["", *_probe(name, unit, measured)]
+    if any(run.get("metrics") for run in runs):
+        lines += ["", *_metrics(runs)]
+    notes = []
+    for run in runs:
+        notes += [f"skipped {name}: {why}" for name, why in (run.get("skipped") or {}).items()]
+        notes += [f"warning: {warning}" for warning in warnings(run)]
+    if unit in UNIT_CAVEATS and probes:
+        notes.append(UNIT_CAVEATS[unit])
+    return [*lines, "", *dict.fromkeys(notes)] if notes else lines
+
+
+def _seen(runs: list[Run], *keys: str) -> str:
+    texts = (" ".join(str(host(run).get(key, "")) for key in keys).strip() for run in runs)
+    return "; ".join(filter(None, dict.fromkeys(texts)))
+
+
+def _probe(name: str, unit: str, measured: list[dict[str, Any]]) -> list[str]:
+    dropped: Counter[str] = Counter()
+    for probe in measured:
+        dropped.update(probe.get("dropped", {}))
+    title = f"{name}, in {unit}: {plural(sum(p.get('samples', 0) for p in measured), 'sample')}"
+    if +dropped:
+        title += "; dropped " + ", ".join(f"{n} {reason}" for reason, n in (+dropped).items())
+    rows = [["  span", *_COLUMNS]]
+    for span in ordered_spans(span for probe in measured for span in probe["spans"]):
+        found = [probe["spans"][span] for probe in measured if span in probe["spans"]]
+        indent = "    " if "." in span else "  "
+        rows.append([indent + span, *(_median(s.get(key) for s in found) for key in _COLUMNS)])
+    return [title, *table(rows)]
+
+
+def _metrics(runs: list[Run]) -> list[str]:
+    values: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for run in runs:
+        for name, metric in (run.get("metrics") or {}).items():
+            values[name, metric["unit"]].append(metric["value"])
+    rows = [[name, _median(found), unit] for (name, unit), found in values.items()]
+    return table([["metric", "value", "unit"], *rows], left=(0, 2))
+
+
+def _median(values: Iterable[float | None]) -> str:
+    known = [value for value in values if value is not None]
+    return number(median(known) if known else None)
