@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The PMU's cycle counter.  User mode may read PMCCNTR_EL0 only while a perf
+ * event of its own sits on that very counter and asks for user access.
+ */
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "arch/arch.h"
+#include "machine/cpus.h"
+#include "machine/sysfs.h"
+#include "util.h"
+
+#define EVENT_SOURCES		"/sys/bus/event_source/devices"
+#define EVENT_CPU_CYCLES	0x11
+#define CONFIG1_LONG		BIT(0)
+#define CONFIG1_USER_ACCESS	BIT(1)
+#define INDEX_PMCCNTR		32
+
+extern const struct stub pmccntr_stubs[];
+uint64_t pmccntr_read(void);
+
+static const struct counter cycles = {
+	"pmccntr", XPERF_COUNTER_PMCCNTR, pmccntr_read, pmccntr_stubs
+};
+static int event_fd = -1;
+static struct perf_event_mmap_page *event_page;
+
+/* Each core type has a PMU of its own. */
+static int pmu_type(int cpu)
+{
+	for (char **name = sysfs_list(EVENT_SOURCES); *name; name++) {
+		const char *type = sysfs_read(EVENT_SOURCES "/%s/type", *name);
+
+		if (type && sysfs_read(EVENT_SOURCES "/%s/format/rdpmc", *name) &&
+		    cpus_contain(sysfs_read(EVENT_SOURCES "/%s/cpus", *name), cpu))
+			return atoi(type);
+	}
+	die(EXIT_UNSUPPORTED, "CPU %d has no PMU that user mode can read; that takes Linux 5.17 "
+	    "with CONFIG_HW_PERF_EVENTS, and in a guest a virtual PMU", cpu);
+}
+
+const struct counter *arch_cycles_open(int cpu)
+{
+	struct perf_event_attr attr = {
+		.type = pmu_type(cpu),
+		.size = sizeof(attr),
+		.config = EVENT_CPU_CYCLES,
+		.config1 = CONFIG1_LONG | CONFIG1_USER_ACCESS,
+		.pinned = 1,
+	};
+
+	if (!text_is(sysfs_read("/proc/sys/kernel/perf_user_access"), "1"))
+		die(EXIT_UNSUPPORTED, "user mode may not read the cycle counter; "
+		    "allow it with: sysctl kernel.perf_user_access=1");
+	event_fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	if (event_fd < 0 && (errno == EACCES || errno == EPERM))
+		die(EXIT_UNSUPPORTED, "not permitted to count the kernel's cycles; "
+		    "run as root, or: sysctl kernel.perf_event_paranoid=1");
+	if (event_fd < 0)
+		die(EXIT_UNSUPPORTED, "cannot open the cycle counter: %s", strerror(errno));
+	event_page = mmap(NULL, page_size(), PROT_READ, MAP_SHARED, event_fd, 0);
+	if (event_page == MAP_FAILED)
+		die(EXIT_UNSUPPORTED, "cannot map the cycle counter: %s", strerror(errno));
+	if (!event_page->cap_user_rdpmc || event_page->index != INDEX_PMCCNTR)
+		die(EXIT_UNSUPPORTED, "another event holds the cycle counter; "
+		    "stop perf, or the watchdog with: sysctl kernel.nmi_watchdog=0");
+	return &cycles;
+}
+
+void arch_cycles_close(void)
+{
+	if (event_fd < 0)
+		return;
+	munmap(event_page, page_size());
+	close(event_fd);
+	event_fd = -1;
+}

@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The timed sequences on arm64, once for each counter.
+ *
+ * Between the two reads stands only what cannot stand anywhere else, since all
+ * of it counts as u2k or k2u.  The same code runs with and without stamps.
+ *
+ *	x19	the frame		x21	first user stamp
+ *	x20	the record		x22	second user stamp
+ *	x14	the receipt		x15	detail key
+ */
+#include "arch/stubs.h"
+
+#define STACK_SIZE	(XPERF_RECORD_SIZE + 48)
+
+.macro cross_none
+.endm
+
+.macro cross_call
+	svc	#0
+.endm
+
+.macro cross_two_calls
+	svc	#0
+	mov	x8, x7
+	svc	#0
+.endm
+
+.macro cross_store
+	strb	wzr, [x0]
+.endm
+
+.macro cross_undefined
+	udf	#0
+.endm
+
+.macro stub name, how, counter
+	.text
+	.balign	64
+	.type	xperf_stub_\name, %function
+xperf_stub_\name:
+	sub	sp, sp, #STACK_SIZE
+	stp	x29, x30, [sp, #XPERF_RECORD_SIZE]
+	stp	x19, x20, [sp, #XPERF_RECORD_SIZE + 16]
+	stp	x21, x22, [sp, #XPERF_RECORD_SIZE + 32]
+	mov	x19, x0
+	mov	x20, sp
+	ldp	x8, x7, [x19, #FRAME_NR]
+	ldp	x0, x1, [x19, #FRAME_ARG(0)]
+	ldp	x2, x3, [x19, #FRAME_ARG(2)]
+	ldp	x4, x5, [x19, #FRAME_ARG(4)]
+	ldr	x15, [x19, #FRAME_KEY]
+	mov	x14, xzr
+
+	/* One cache line holds the whole bracket. */
+	.balign	64
+	isb
+	mrs	x21, \counter
+	isb
+	.globl	xperf_site_\name, xperf_resume_\name
+xperf_site_\name:
+	cross_\how
+xperf_resume_\name:
+	isb
+	mrs	x22, \counter
+	isb
+	b	stub_finish
+	.size	xperf_stub_\name, . - xperf_stub_\name
+
+	.section .data.rel.ro, "aw"
+	.quad	xperf_stub_\name, xperf_site_\name, xperf_resume_\name
+.endm
+
+/* NAME_read(), and the head of the table NAME_stubs[] */
+.macro counter name
+	.text
+	.globl	\name\()_read, \name\()_stubs
+\name\()_read:
+	isb
+	mrs	x0, \name\()_el0
+	isb
+	ret
+
+	.section .data.rel.ro, "aw"
+	.balign	8
+\name\()_stubs:
+.endm
+
+#define EMIT_TIMER(name, how)	stub name, how, cntvct_el0;
+#define EMIT_CYCLES(name, how)	stub name##_cycles, how, pmccntr_el0;
+
+	counter	cntvct
+	FOR_EACH_STUB(EMIT_TIMER)
+	counter	pmccntr
+	FOR_EACH_STUB(EMIT_CYCLES)
+
+	.text
+/*
+ * The resume point may have been entered as a signal handler.  That blocks no
+ * signal and has nothing to restore, so going back to x20 simply leaves it.
+ */
+stub_finish:
+	mov	sp, x20
+	stp	x0, x14, [x19, #FRAME_RESULT]
+	stp	w21, w22, [x19, #FRAME_BEFORE]
+	stp	w13, w12, [x19, #FRAME_COPY_END]
+	stp	w11, w10, [x19, #FRAME_SWITCH_START]
+	str	w9, [x19, #FRAME_LAST]
+	.set	offset, 0
+	.rept	XPERF_RECORD_SIZE / 16
+	ldp	x0, x1, [sp, #offset]
+	stp	x0, x1, [x19, #FRAME_RECORD + offset]
+	.set	offset, offset + 16
+	.endr
+	ldp	x29, x30, [sp, #XPERF_RECORD_SIZE]
+	ldp	x19, x20, [sp, #XPERF_RECORD_SIZE + 16]
+	ldp	x21, x22, [sp, #XPERF_RECORD_SIZE + 32]
+	add	sp, sp, #STACK_SIZE
+	ret
+
+	.balign	16
+	.globl	arch_spin
+arch_spin:
+	subs	x0, x0, #1
+	b.ne	arch_spin
+	ret
+
+	.section .note.GNU-stack, "", %progbits

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The timed sequences on x86-64.
+ *
+ * Between the two RDTSCs stands only what cannot stand anywhere else, since all
+ * of it counts as u2k or k2u.  The same code runs with and without stamps.
+ *
+ *	rbx	the frame		r12	first user stamp
+ *	rbp	the record		r13	syscall number, then rax at resume
+ *	r14	the receipt		r15	detail key
+ */
+#include "arch/stubs.h"
+
+/* RDTSC overwrites rax and rdx, so a call's number and third argument wait. */
+.macro load_call
+	mov	%r13d, %eax
+	mov	%rcx, %rdx
+.endm
+
+.macro site name
+	.globl	xperf_site_\name
+xperf_site_\name:
+.endm
+
+.macro cross_none name
+	load_call
+	site	\name
+.endm
+
+/* SYSCALL waits for earlier instructions by itself. */
+.macro cross_call name
+	load_call
+	site	\name
+	syscall
+.endm
+
+.macro cross_two_calls name
+	cross_call \name
+	mov	%rax, %rdi
+	mov	FRAME_SECOND_NR(%rbx), %eax
+	syscall
+.endm
+
+/* Without the fence, the page walk could start before the counter is read. */
+.macro cross_store name
+	lfence
+	site	\name
+	movb	$1, (%rdi)
+.endm
+
+.macro cross_undefined name
+	lfence
+	site	\name
+	ud2
+.endm
+
+.macro stub name, how
+	.text
+	.balign	64
+	.type	xperf_stub_\name, @function
+xperf_stub_\name:
+	.irp	reg, rbx, rbp, r12, r13, r14, r15
+	push	%\reg
+	.endr
+	sub	$XPERF_RECORD_SIZE + 8, %rsp
+	mov	%rsp, %rbp
+	mov	%rdi, %rbx
+	mov	FRAME_NR(%rbx), %r13
+	mov	FRAME_ARG(0)(%rbx), %rdi
+	mov	FRAME_ARG(1)(%rbx), %rsi
+	mov	FRAME_ARG(2)(%rbx), %rcx
+	mov	FRAME_ARG(3)(%rbx), %r10
+	mov	FRAME_ARG(4)(%rbx), %r8
+	mov	FRAME_ARG(5)(%rbx), %r9
+	mov	FRAME_KEY(%rbx), %r15
+	xor	%r14d, %r14d
+
+	/* One cache line holds the whole bracket. */
+	.balign	64
+	lfence
+	rdtsc
+	mov	%eax, %r12d
+	cross_\how \name
+	.globl	xperf_resume_\name
+xperf_resume_\name:
+	mov	%rax, %r13
+	lfence
+	rdtsc
+	lfence
+	jmp	stub_finish
+	.size	xperf_stub_\name, . - xperf_stub_\name
+
+	.section .data.rel.ro, "aw"
+	.quad	xperf_stub_\name, xperf_site_\name, xperf_resume_\name
+.endm
+
+	.section .data.rel.ro, "aw"
+	.balign	8
+	.globl	tsc_stubs
+tsc_stubs:
+#define EMIT(name, how) stub name, how;
+	FOR_EACH_STUB(EMIT)
+
+	.text
+/*
+ * The resume point may have been entered as a signal handler.  That blocks no
+ * signal and has nothing to restore, so going back to rbp simply leaves it.
+ */
+stub_finish:
+	mov	%rbp, %rsp
+	mov	%r12d, FRAME_BEFORE(%rbx)
+	mov	%eax, FRAME_AFTER(%rbx)
+	mov	%r13, FRAME_RESULT(%rbx)
+	mov	%r14, FRAME_RECEIPT(%rbx)
+	mov	%esi, FRAME_COPY_END(%rbx)
+	mov	%r10d, FRAME_C_END(%rbx)
+	mov	%r8d, FRAME_SWITCH_START(%rbx)
+	mov	%r9d, FRAME_SWITCH_END(%rbx)
+	mov	%r13d, FRAME_LAST(%rbx)
+	.set	offset, 0
+	.rept	XPERF_RECORD_SIZE / 8
+	popq	FRAME_RECORD + offset(%rbx)
+	.set	offset, offset + 8
+	.endr
+	add	$8, %rsp
+	.irp	reg, r15, r14, r13, r12, rbp, rbx
+	pop	%\reg
+	.endr
+	ret
+
+	.balign	16
+	.globl	arch_spin
+arch_spin:
+	dec	%rdi
+	jnz	arch_spin
+	ret
+
+	.globl	tsc_read
+tsc_read:
+	lfence
+	rdtsc
+	lfence
+	shl	$32, %rdx
+	or	%rdx, %rax
+	ret
+
+	.section .note.GNU-stack, "", @progbits

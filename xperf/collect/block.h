@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Taking one block of samples. */
+#ifndef XPERF_BLOCK_H
+#define XPERF_BLOCK_H
+
+#include <signal.h>
+
+#include "collect/clock.h"
+#include "collect/probe.h"
+#include "collect/working_set.h"
+#include "stats/sample.h"
+
+/* What all blocks of a run have in common */
+struct bench {
+	const struct clock *clock;
+	int cpu;
+	bool stamps;
+	bool detail;
+	uint64_t kernel_flags;	/* XPERF_INFO_* */
+	struct working_set working_set;
+	const volatile sig_atomic_t *stop;
+};
+
+struct block {
+	unsigned int kept;
+	unsigned int dropped[DROP_COUNT];
+	unsigned int faults;	/* that the kernel counted, if the block was kept */
+	int error;		/* of the last syscall that failed */
+	struct sample samples[BLOCK_SAMPLES];
+};
+
+void block_take(const struct bench *bench, const struct probe *probe, unsigned int count,
+		struct block *block);
+
+/* Whether this kernel's clock can bound the two directions, and a block of such bounds */
+bool bounds_possible(const struct clock *clock, const char *clocksource);
+void bounds_take(const struct bench *bench, unsigned int count, struct block *block);
+
+#endif

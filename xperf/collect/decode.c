@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "collect/decode.h"
+#include "util.h"
+
+/* Follows the stamps in time order, giving each stretch to a span. */
+struct timeline {
+	struct sample *sample;
+	uint32_t now;
+	uint64_t length;
+};
+
+static void advance(struct timeline *t, uint32_t stamp, enum span span)
+{
+	uint32_t stretch = stamp - t->now;
+
+	t->sample->spans |= BIT(span);
+	t->sample->value[span] += stretch;
+	t->length += stretch;
+	t->now = stamp;
+}
+
+static void entry_detail(struct timeline *t, const struct xperf_record *r, bool trampoline)
+{
+	if (r->flags & XPERF_RECORD_SWITCH) {
+		advance(t, r->switch_start, SPAN_ENTRY_ASM);
+		advance(t, r->switch_end, trampoline ? SPAN_ENTRY_TRAMPOLINE : SPAN_ENTRY_PAGETABLE);
+	}
+	advance(t, r->c_start, SPAN_ENTRY_ASM);
+	advance(t, r->handler_start, SPAN_ENTRY_C);
+}
+
+static void exit_detail(struct timeline *t, const struct frame *f)
+{
+	advance(t, f->c_end, SPAN_EXIT_C);
+	if (f->receipt & XPERF_RECEIPT_SWITCH) {
+		advance(t, f->switch_start, SPAN_EXIT_ASM);
+		advance(t, f->switch_end, SPAN_EXIT_PAGETABLE);
+	}
+	advance(t, f->last, SPAN_EXIT_ASM);
+}
+
+static bool split(const struct frame *f, const struct expectation *expected, struct sample *sample)
+{
+	const struct xperf_record *r = &f->record;
+	struct timeline t = { .sample = sample, .now = f->before };
+
+	advance(&t, r->first, SPAN_U2K);
+	if (expected->detail && (r->flags & XPERF_RECORD_C))
+		entry_detail(&t, r, expected->trampoline);
+	advance(&t, r->handler_start, SPAN_ENTRY);
+	advance(&t, r->handler_end, SPAN_HANDLER);
+	advance(&t, f->copy_end, SPAN_INSTRUMENT);
+	if (expected->detail && (f->receipt & XPERF_RECEIPT_C))
+		exit_detail(&t, f);
+	advance(&t, f->last, SPAN_EXIT);
+	advance(&t, f->after, SPAN_K2U);
+
+	/* With detail, the parts have taken what belongs to the whole too. */
+	sample->value[SPAN_ENTRY] = r->handler_start - r->first;
+	sample->value[SPAN_EXIT] = f->last - f->copy_end;
+
+	/* A stamp out of order sends the timeline once around all 2^32 values. */
+	return t.length == (uint64_t)sample->value[SPAN_TOTAL];
+}
+
+enum drop decode(const struct frame *f, struct expectation *expected, struct sample *sample)
+{
+	uint32_t seq = f->receipt >> 32, previous = expected->seq;
+
+	*sample = (struct sample){ .spans = BIT(SPAN_TOTAL) };
+	sample->value[SPAN_TOTAL] = f->after - f->before;
+	if (expected->event) {
+		if (!(f->receipt & XPERF_RECEIPT_VALID))
+			return DROP_UNSTAMPED;
+		expected->seq = seq;
+		if (f->record.seq != seq || seq <= previous || f->record.event != expected->event)
+			return DROP_WRONG_EVENT;
+		if ((f->receipt & XPERF_RECEIPT_MIGRATED) || f->record.cpu != expected->cpu)
+			return DROP_MIGRATED;
+		if (f->receipt & XPERF_RECEIPT_SCHEDULED)
+			return DROP_SCHEDULED;
+		if (!split(f, expected, sample))
+			return DROP_DISORDERED;
+	}
+	return sample->value[SPAN_TOTAL] > INT32_MAX ? DROP_DISORDERED : DROP_NONE;
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* From the stamps of one crossing to its spans, if they pass every check. */
+#ifndef XPERF_DECODE_H
+#define XPERF_DECODE_H
+
+#include <stdbool.h>
+
+#include "arch/stubs.h"
+#include "stats/sample.h"
+
+struct expectation {
+	uint32_t event;		/* 0 when the probe is not armed */
+	uint32_t cpu;
+	uint32_t seq;		/* of the last record seen; decode() advances it */
+	bool detail;
+	bool trampoline;	/* the entry's page-table switch includes BHB clearing */
+};
+
+/* Values are in counts of the counter. */
+enum drop decode(const struct frame *frame, struct expectation *expected, struct sample *sample);
+
+#endif

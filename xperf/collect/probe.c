@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/select.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "collect/probe.h"
+#include "stats/sample.h"
+#include "util.h"
+
+/* Past every table, and below the bit that selects x32 */
+#define NR_NOTHING	0xfffff
+#define SELECT_FDS	10
+#define NULL_PATH	"/dev/null"
+
+static char *fault_pages;
+static int fds[SELECT_FDS], fd_count;
+static fd_set all_fds, ready_fds;
+
+static void set_args(struct frame *f, long a0, long a1, long a2, long a3, long a4)
+{
+	const long args[ARRAY_SIZE(f->arg)] = { a0, a1, a2, a3, a4 };
+
+	memcpy(f->arg, args, sizeof(args));
+}
+
+static int open_device(const char *path)
+{
+	int fd = open(path, O_RDWR);
+
+	if (fd < 0)
+		die(EXIT_UNSUPPORTED, "this probe needs %s: %s", path, strerror(errno));
+	return fd;
+}
+
+static int open_for_block(const char *path)
+{
+	return fds[fd_count++] = open_device(path);
+}
+
+static void close_all(void)
+{
+	while (fd_count)
+		close(fds[--fd_count]);
+}
+
+/*
+ * Each block gives its pages back and the next takes them again.  Pages that a
+ * virtual machine has never used would add a fault in the host.
+ */
+static void fault_begin(struct frame *f)
+{
+	size_t size = (1 + WARMUP_SAMPLES + BLOCK_SAMPLES) * page_size();
+
+	if (!fault_pages) {
+		fault_pages = map_small_pages(size, PROT_READ | PROT_WRITE);
+		memset(fault_pages, 1, size);
+	}
+	if (madvise(fault_pages, size, MADV_DONTNEED))
+		die(EXIT_UNSUPPORTED, "cannot free the pages to fault on: %s", strerror(errno));
+	f->arg[0] = (long)fault_pages;
+}
+
+static void fault_before(struct frame *f)
+{
+	f->arg[0] += page_size();
+}
+
+static void no_access_begin(struct frame *f)
+{
+	static void *page;
+
+	if (!page)
+		page = map_small_pages(page_size(), PROT_NONE);
+	f->arg[0] = (long)page;
+}
+
+/* The page is present, so that this is a protection fault in hardware too. */
+static void read_only_begin(struct frame *f)
+{
+	static char *page;
+
+	if (!page) {
+		page = map_small_pages(page_size(), PROT_READ | PROT_WRITE);
+		*page = 1;
+		mprotect(page, page_size(), PROT_READ);
+	}
+	f->arg[0] = (long)page;
+}
+
+static void read_begin(struct frame *f)
+{
+	static char byte;
+
+	set_args(f, open_for_block("/dev/zero"), (long)&byte, 1, 0, 0);
+}
+
+static void write_begin(struct frame *f)
+{
+	set_args(f, open_for_block(NULL_PATH), (long)"", 1, 0, 0);
+}
+
+static void open_begin(struct frame *f)
+{
+	close(open_device(NULL_PATH));
+	set_args(f, AT_FDCWD, (long)NULL_PATH, O_RDONLY, 0, 0);
+}
+
+static void open_after(const struct frame *f)
+{
+	close(f->result);
+}
+
+static void close_before(struct frame *f)
+{
+	f->arg[0] = open_device(NULL_PATH);
+}
+
+static void fstat_begin(struct frame *f)
+{
+	static struct stat status;
+
+	set_args(f, open_for_block(NULL_PATH), (long)&status, 0, 0, 0);
+}
+
+/* arm64 has only pselect6, so both architectures use it. */
+static void select_begin(struct frame *f)
+{
+	static struct timespec no_wait;
+	int last = 0;
+
+	FD_ZERO(&all_fds);
+	while (fd_count < SELECT_FDS) {
+		last = open_for_block(NULL_PATH);
+		if (last >= FD_SETSIZE)
+			die(EXIT_UNSUPPORTED, "too many files are open for the select probe");
+		FD_SET(last, &all_fds);
+	}
+	set_args(f, last + 1, 0, (long)&ready_fds, 0, (long)&no_wait);
+}
+
+static void select_before(struct frame *f)
+{
+	(void)f;
+	ready_fds = all_fds;
+}
+
+static void mmap_begin(struct frame *f)
+{
+	set_args(f, 0, page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+}
+
+static void mmap_after(const struct frame *f)
+{
+	munmap((void *)f->result, page_size());
+}
+
+static void munmap_before(struct frame *f)
+{
+	void *page = mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	set_args(f, (long)page, page_size(), 0, 0, 0);
+}
+
+static void sigaction_begin(struct frame *f)
+{
+	/* The kernel's layout: handler, flags, restorer, mask */
+	static unsigned long action[4], old_action[4];
+
+	action[0] = (unsigned long)close_all;
+	set_args(f, SIGUSR1, (long)action, (long)old_action, sizeof(action[3]), 0);
+}
+
+static void sigaction_end(void)
+{
+	signal(SIGUSR1, SIG_DFL);
+}
+
+#define CALL(number)	.event = XPERF_EVENT_SYSCALL, .nr = (number)
+#define FAULT		.event = XPERF_EVENT_FAULT
+#define TRAP		.event = XPERF_EVENT_TRAP, .signal = SIGILL
+
+const struct probe probes[] = {
+	{ "fault", "a minor page fault: the first write to an anonymous page", STUB_fault,
+	  FAULT, .by_default = true, .faults = true, .begin = fault_begin, .before = fault_before },
+	{ "fault-null", "a page fault whose handler is skipped (needs stamps)", STUB_fault_null,
+	  FAULT, .by_default = true, .skip = true, .signal = SIGSEGV, .begin = no_access_begin },
+	{ "syscall", "getppid", STUB_syscall,
+	  CALL(SYS_getppid), .by_default = true },
+	{ "syscall-null", "a syscall number that no kernel has", STUB_syscall_null,
+	  CALL(NR_NOTHING), .by_default = true, .error = ENOSYS },
+	{ "fault-prot", "a write to a read-only page, up to the SIGSEGV handler", STUB_fault_prot,
+	  FAULT, .signal = SIGSEGV, .begin = read_only_begin },
+	{ "trap", "an undefined instruction, up to the SIGILL handler", STUB_trap,
+	  TRAP },
+	{ "trap-null", "an undefined instruction whose handler is skipped (needs stamps)", STUB_trap_null,
+	  TRAP, .skip = true },
+	{ "read", "one byte from /dev/zero", STUB_read,
+	  CALL(SYS_read), .begin = read_begin, .end = close_all },
+	{ "write", "one byte to " NULL_PATH, STUB_write,
+	  CALL(SYS_write), .begin = write_begin, .end = close_all },
+	{ "open", "of " NULL_PATH, STUB_open,
+	  CALL(SYS_openat), .begin = open_begin, .after = open_after },
+	{ "close", "of " NULL_PATH, STUB_close,
+	  CALL(SYS_close), .before = close_before },
+	{ "open-close", "both in one bracket (two crossings, so no split)", STUB_open_close,
+	  .nr = SYS_openat, .second_nr = SYS_close, .begin = open_begin },
+	{ "fstat", "of " NULL_PATH, STUB_fstat,
+	  CALL(SYS_fstat), .begin = fstat_begin, .end = close_all },
+	{ "select", "on 10 descriptors that are ready for writing", STUB_select,
+	  CALL(SYS_pselect6), .begin = select_begin, .before = select_before, .end = close_all },
+	{ "mmap", "of one anonymous page", STUB_mmap,
+	  CALL(SYS_mmap), .begin = mmap_begin, .after = mmap_after },
+	{ "munmap", "of one untouched anonymous page", STUB_munmap,
+	  CALL(SYS_munmap), .before = munmap_before },
+	{ "mmap-munmap", "both in one bracket (two crossings, so no split)", STUB_mmap_munmap,
+	  .nr = SYS_mmap, .second_nr = SYS_munmap, .begin = mmap_begin },
+	{ "sigaction", "installing a signal handler", STUB_sigaction,
+	  CALL(SYS_rt_sigaction), .begin = sigaction_begin, .end = sigaction_end },
+	{ NULL }
+};
+
+const struct probe probe_empty = { .name = "empty bracket", .stub = STUB_empty };

@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "collect/block.h"
+#include "collect/run.h"
+#include "machine/cpus.h"
+#include "util.h"
+
+#define DEFAULT_SECONDS		0.5
+#define DEFAULT_EXACT_SAMPLES	256
+#define DEFAULT_EMULATED_SAMPLES 2048
+/* The bracket and the bounds take a block in one of so many rounds. */
+#define SIDE_ROUNDS		8
+
+volatile sig_atomic_t run_stop;
+
+/* A probe that is being measured, or with no probe, the bounds */
+struct task {
+	const struct probe *probe;
+	struct probe_result *result;
+	uint64_t tried;
+	double seconds;
+	struct series *series;
+};
+
+static struct block block;
+
+static void take(const struct bench *bench, struct task *task, unsigned int count)
+{
+	if (task->probe)
+		block_take(bench, task->probe, count, &block);
+	else
+		bounds_take(bench, count, &block);
+}
+
+static void record(const struct bench *bench, struct task *task)
+{
+	series_add(task->series, block.samples, block.kept, bench->clock->step);
+	for (int drop = 0; drop < DROP_COUNT; drop++)
+		task->series->dropped[drop] += block.dropped[drop];
+	if (task->result) {
+		task->result->faults += block.faults;
+		task->result->error = block.error ?: task->result->error;
+	}
+}
+
+/* The first block pays for page faults and cold code, and is thrown away. */
+static struct task task_start(const struct bench *bench, const struct probe *probe,
+			      struct probe_result *result)
+{
+	struct task task = { .probe = probe, .result = result, .series = zalloc(sizeof(struct series)) };
+
+	take(bench, &task, bench->working_set.pages ? WARMUP_SAMPLES : BLOCK_SAMPLES);
+	return task;
+}
+
+static void task_finish(const struct clock *clock, struct task *task, struct summary *summary)
+{
+	series_summarize(task->series, clock->unit == UNIT_INSTRUCTIONS, summary);
+	free(task->series);
+}
+
+static void side_block(const struct bench *bench, struct task *task)
+{
+	take(bench, task, BLOCK_SAMPLES);
+	record(bench, task);
+}
+
+static void bracket_finish(struct clock *clock, struct task *task)
+{
+	struct summary summary;
+
+	task_finish(clock, task, &summary);
+	if (summary.samples)
+		clock->bracket = summary.span[SPAN_TOTAL].estimate.value;
+}
+
+static struct bench bench_of(const struct run *run)
+{
+	return (struct bench){
+		.clock = &run->clock,
+		.cpu = run->machine.cpu,
+		.stamps = !run->no_split,
+		.detail = run->settings.detail,
+		.kernel_flags = run->machine.support.info.flags,
+		.stop = &run_stop,
+	};
+}
+
+static void refuse_split(struct run *run, const char *reason, const char *remedy)
+{
+	run->no_split = reason;
+	run->split_remedy = remedy;
+}
+
+/* Stamps and stubs must read the same counter; unless told otherwise, follow the kernel. */
+static const struct counter *choose_counter(struct run *run)
+{
+	const struct kernel_support *support = &run->machine.support;
+	bool kernel_cycles = support->info.counter == XPERF_COUNTER_PMCCNTR;
+	bool cycles = run->settings.counter == COUNTER_CYCLES;
+
+	if (run->settings.split == SPLIT_NEVER)
+		refuse_split(run, "--no-split was given", NULL);
+	else if (support->reason)
+		refuse_split(run, support->reason, support->remedy);
+	else if (run->settings.counter == COUNTER_AUTO)
+		cycles = kernel_cycles;
+	else if (cycles && !kernel_cycles)
+		refuse_split(run, "the kernel stamps with the timer, not the cycle counter",
+			     "boot with xperf=cycles");
+	else if (!cycles && kernel_cycles)
+		refuse_split(run, "the kernel stamps with the cycle counter, not the timer",
+			     "boot with xperf=on");
+	return cycles ? arch_cycles_open(run->machine.cpu) : &arch_timer;
+}
+
+void run_prepare(struct run *run, const struct settings *settings, int cpu)
+{
+	enum clock_mode mode = settings->mode;
+
+	*run = (struct run){ .settings = *settings };
+	arch_cycles_close();
+	cpus_pin(cpu);
+	machine_read(&run->machine, cpu);
+	if (mode != MODE_AUTO && !run->machine.identity.emulator)
+		run->machine.identity.emulator = "unnamed";
+	if (mode == MODE_AUTO && run->machine.identity.emulator)
+		mode = MODE_EMULATED;
+
+	if (!clock_traps()) {
+		struct bench bench;
+		struct task bracket;
+
+		clock_gettime(CLOCK_REALTIME, &run->started);
+		clock_calibrate(&run->clock, choose_counter(run), mode);
+		bench = bench_of(run);
+		bracket = task_start(&bench, &probe_empty, NULL);
+		for (int i = 0; i < (clock_is_real(&run->clock) ? 64 : 1); i++)
+			side_block(&bench, &bracket);
+		bracket_finish(&run->clock, &bracket);
+	}
+	run->findings = findings_make(&run->machine, &run->clock);
+}
+
+static void fill_in_budget(struct settings *settings, const struct clock *clock)
+{
+	if (settings->samples || settings->seconds)
+		return;
+	if (clock_is_real(clock))
+		settings->seconds = DEFAULT_SECONDS;
+	else if (clock->unit == UNIT_INSTRUCTIONS)
+		settings->samples = DEFAULT_EXACT_SAMPLES;
+	else
+		settings->samples = DEFAULT_EMULATED_SAMPLES;
+}
+
+static double share_done(const struct settings *settings, const struct task *task)
+{
+	return settings->samples ? (double)task->tried / settings->samples :
+				   task->seconds / settings->seconds;
+}
+
+static void die_without_split(const struct run *run, const char *what)
+{
+	die(EXIT_UNSUPPORTED, "%s needs kernel stamps, but %s%s%s", what, run->no_split,
+	    run->split_remedy ? "; " : "", run->split_remedy ?: "");
+}
+
+/* Returns how many probes can run. */
+static unsigned int start_tasks(struct run *run, const struct bench *bench, struct task *tasks)
+{
+	const struct settings *settings = &run->settings;
+	unsigned int count = 0;
+
+	if (run->no_split && settings->split == SPLIT_DEMANDED)
+		die_without_split(run, settings->detail ? "--detail" : "--split");
+	run->results = zalloc(settings->probe_count * sizeof(*run->results));
+	for (unsigned int i = 0; i < settings->probe_count; i++) {
+		struct probe_result *result = &run->results[i];
+
+		result->probe = settings->probes[i];
+		if (result->probe->skip && run->no_split)
+			result->skipped = format("needs kernel stamps, but %s", run->no_split);
+		else
+			tasks[count++] = task_start(bench, result->probe, result);
+	}
+	if (!count)
+		die_without_split(run, settings->probes[0]->name);
+	return count;
+}
+
+/* The probe that is furthest behind goes next, so all see the same stretch of time. */
+static struct task *next_task(const struct settings *settings, struct task *tasks, unsigned int count)
+{
+	struct task *next = tasks;
+
+	for (struct task *task = tasks + 1; task < tasks + count; task++)
+		if (share_done(settings, task) < share_done(settings, next))
+			next = task;
+	return share_done(settings, next) < 1 ? next : NULL;
+}
+
+void run_measure(struct run *run, void (*progress)(int cpu, double done))
+{
+	const struct settings *settings = &run->settings;
+	struct task tasks[MAX_PROBES], bracket, bounds = { 0 }, *task;
+	struct bench bench = bench_of(run);
+	unsigned int count;
+	int caches = -1;
+	double then;
+
+	if (!run->clock.counter)
+		die(EXIT_UNSUPPORTED, CLOCK_TRAPS_REASON "; " CLOCK_TRAPS_REMEDY);
+	fill_in_budget(&run->settings, &run->clock);
+	working_set_create(&bench.working_set, settings->working_set);
+	count = start_tasks(run, &bench, tasks);
+	if (settings->caches_off) {
+		caches = kernel_caches_off(settings->caches_off);
+		machine_ask_kernel(&run->machine);
+	}
+	bracket = task_start(&bench, &probe_empty, NULL);
+	if (run->no_split && bounds_possible(&run->clock, run->machine.clocksource))
+		bounds = task_start(&bench, NULL, NULL);
+
+	then = seconds_now();
+	for (uint64_t turn = 0; !run_stop && (task = next_task(settings, tasks, count)); turn++) {
+		unsigned int size = BLOCK_SAMPLES;
+		double now;
+
+		if (settings->samples && settings->samples - task->tried < size)
+			size = settings->samples - task->tried;
+		if (turn % (SIDE_ROUNDS * count) == 0) {
+			side_block(&bench, &bracket);
+			if (bounds.series)
+				side_block(&bench, &bounds);
+			progress(bench.cpu, share_done(settings, task));
+		}
+		take(&bench, task, size);
+		if (settings->caches_off && !kernel_caches_are_off()) {
+			run->partial = "the caches came back on before the end";
+			break;
+		}
+		record(&bench, task);
+		now = seconds_now();
+		task->tried += size;
+		task->seconds += now - then;
+		then = now;
+	}
+	if (caches >= 0)
+		close(caches);
+	if (run_stop)
+		run->partial = "interrupted";
+
+	for (task = tasks; task < tasks + count; task++)
+		task_finish(&run->clock, task, &task->result->summary);
+	bracket_finish(&run->clock, &bracket);
+	if (bounds.series)
+		task_finish(&run->clock, &bounds, &run->bounds);
+	working_set_destroy(&bench.working_set);
+	free(run->findings);
+	run->findings = findings_make(&run->machine, &run->clock);
+}

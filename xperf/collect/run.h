@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One run: the chosen probes, interleaved on one CPU. */
+#ifndef XPERF_RUN_H
+#define XPERF_RUN_H
+
+#include <signal.h>
+#include <time.h>
+
+#include "collect/clock.h"
+#include "collect/probe.h"
+#include "machine/findings.h"
+#include "stats/series.h"
+
+/* Rises when a change here or in stats/ makes figures differ from earlier ones. */
+#define METHOD	1
+
+enum counter_choice { COUNTER_AUTO, COUNTER_TIMER, COUNTER_CYCLES };
+enum split_choice { SPLIT_AUTO, SPLIT_DEMANDED, SPLIT_NEVER };
+
+struct settings {
+	const struct probe *probes[MAX_PROBES];
+	unsigned int probe_count;
+	uint64_t samples;	/* for each probe; with neither, the clock decides */
+	double seconds;
+	enum split_choice split;
+	bool detail;
+	enum counter_choice counter;
+	enum clock_mode mode;
+	size_t working_set;
+	double caches_off;	/* the time limit, or 0 */
+};
+
+struct probe_result {
+	const struct probe *probe;
+	const char *skipped;	/* why, or NULL */
+	uint64_t faults;
+	int error;
+	struct summary summary;
+};
+
+struct run {
+	struct settings settings;	/* with the defaults filled in */
+	struct timespec started;
+	const char *partial;		/* why it ended early, or NULL */
+	struct machine machine;
+	struct clock clock;
+	struct finding *findings;
+	const char *no_split;		/* why not, or NULL */
+	const char *split_remedy;
+	struct probe_result *results;	/* one for each of settings.probes */
+	struct summary bounds;		/* no samples if there are none */
+};
+
+/* A signal handler stores its number here to end the run early. */
+extern volatile sig_atomic_t run_stop;
+
+/* Pins to @cpu, reads the machine and calibrates its clock, if that can be read. */
+void run_prepare(struct run *run, const struct settings *settings, int cpu);
+
+/* Exits if the machine cannot do what the settings demand. */
+void run_measure(struct run *run, void (*progress)(int cpu, double done));
+
+#endif

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "options.h"
+#include "util.h"
+
+#define MIN_SECONDS	0.001
+
+int option_next(int argc, char **argv, const char *shorts, const struct option *longs)
+{
+	const char *word = argv[optind];
+	int option;
+
+	opterr = 0;
+	option = getopt_long(argc, argv, format("+:%s", shorts), longs, NULL);
+	if (option == ':')
+		die(EXIT_USAGE, "%s needs a value; see 'xperf %s --help'", word, argv[0]);
+	if (option == '?')
+		die(EXIT_USAGE, "bad option '%s'; see 'xperf %s --help'", word, argv[0]);
+	return option;
+}
+
+void option_expect_no_more(int argc, char **argv)
+{
+	if (optind < argc)
+		die(EXIT_USAGE, "unexpected argument '%s'; see 'xperf %s --help'", argv[optind], argv[0]);
+}
+
+/* 0 unless @text starts with a digit; strtoull() alone would take "-1". */
+static uint64_t leading_number(const char *text, char **rest)
+{
+	uint64_t number = strtoull(text, rest, 10);
+
+	return isdigit((unsigned char)*text) ? number : 0;
+}
+
+uint64_t option_count(const char *option, const char *text, uint64_t max)
+{
+	char *rest;
+	uint64_t count = leading_number(text, &rest);
+
+	if (*rest || !count || count > max)
+		die(EXIT_USAGE, "%s takes a whole number from 1 to %llu, not '%s'",
+		    option, (unsigned long long)max, text);
+	return count;
+}
+
+double option_seconds(const char *option, const char *text, double max)
+{
+	char *rest;
+	double seconds = strtod(text, &rest);
+
+	if (*rest || !(seconds >= MIN_SECONDS && seconds <= max))
+		die(EXIT_USAGE, "%s takes seconds from %g to %g, such as 0.5, not '%s'",
+		    option, MIN_SECONDS, max, text);
+	return seconds;
+}
+
+size_t option_size(const char *option, const char *text, size_t max)
+{
+	static const char units[] = "KMG";
+	char *rest;
+	uint64_t size = leading_number(text, &rest);
+	const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+	int shift = unit ? 10 * (unit - units + 1) : 0;
+
+	if (unit)
+		rest += strcasecmp(rest + 1, "iB") ? 1 : 3;
+	if ((*rest && strcasecmp(rest, "B")) || !size || size > max >> shift)
+		die(EXIT_USAGE, "%s takes a size up to %zuM, such as 256K, not '%s'", option, max >> 20, text);
+	return size << shift;
+}
+
+int option_choice(const char *option, const char *text, const char * const *choices)
+{
+	const char *list = choices[0];
+
+	for (int i = 0; choices[i]; i++) {
+		if (!strcmp(text, choices[i]))
+			return i;
+		if (i)
+			list = format("%s%s%s", list, choices[i + 1] ? ", " : " or ", choices[i]);
+	}
+	die(EXIT_USAGE, "%s takes %s, not '%s'", option, list, text);
+}
+
+void option_cpus(const char *text, struct cpu_list *list)
+{
+	if (!strcmp(text, "all"))
+		cpus_allowed(list);
+	else if (!cpus_parse(text, list))
+		die(EXIT_USAGE, "--cpu takes 'all' or CPUs below %d, such as 3 or 0,4-7, not '%s'",
+		    MAX_CPUS, text);
+	/* Fail now, not after the first ones have been measured. */
+	for (int i = 0; i < list->count; i++)
+		cpus_pin(list->cpu[i]);
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The ways of showing runs.  None of them measures anything. */
+#ifndef XPERF_OUTPUT_H
+#define XPERF_OUTPUT_H
+
+#include <stdio.h>
+
+#include "collect/run.h"
+
+/* documents.c */
+void result_json(FILE *out, const struct run *runs, int count);
+void info_json(FILE *out, const struct run *runs, int count);
+
+/* table.c, chart.c, info.c */
+void run_table(FILE *out, const struct run *run);
+void run_charts(FILE *out, const struct run *run);
+void info_text(FILE *out, const struct run *runs, int count);
+
+/* terminal.c: neither colour nor progress reaches a file or a pipe. */
+enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_WARNING };
+const char *style(FILE *out, enum style which);
+void progress_show(int cpu, double done);
+void progress_clear(void);
+
+/* file.c: the check exits, and the others say why they return false. */
+void file_check(const char *path);
+bool file_write(const char *path, const char *data, size_t size);
+bool stdout_flush(void);
+
+/* The estimate less the empty bracket, or NAN where that means nothing */
+double corrected(const struct clock *clock, enum span span, const struct span_summary *summary);
+
+#endif

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A run as a table. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "output/output.h"
+#include "util.h"
+
+#define NAME_WIDTH	18
+
+static void print_header(FILE *out, const struct run *run)
+{
+	const struct machine *m = &run->machine;
+
+	fprintf(out, "CPU %-6d%s (%s)\n", m->cpu, or_unknown(m->identity.model), arch_name);
+	fprintf(out, "Kernel    %s\n", or_unknown(m->kernel));
+	fprintf(out, "Meltdown  %s\n", or_unknown(machine_vulnerability(m, "meltdown")));
+	fprintf(out, "Counter   %s\n\n", clock_describe(&run->clock));
+}
+
+static void print_columns(FILE *out, const struct clock *clock)
+{
+	fprintf(out, "%s%-*s %9s", style(out, STYLE_BOLD), NAME_WIDTH, unit_names[clock->unit], "estimate");
+	if (clock_is_real(clock))
+		fprintf(out, " %6s %9s", "+-", "corrected");
+	if (clock->hz)
+		fprintf(out, " %8s", "ns");
+	fprintf(out, " %9s %8s %7s %7s %7s %8s%s\n", "mean", "stddev", "min", "p50", "p99", "max",
+		style(out, STYLE_PLAIN));
+}
+
+static void print_cell(FILE *out, int width, int decimals, double value)
+{
+	if (isnan(value))
+		fprintf(out, " %*s", width, "-");
+	else
+		fprintf(out, " %*.*f", width, decimals, value);
+}
+
+static void print_row(FILE *out, const struct clock *clock, const char *label, enum span span,
+		      const struct span_summary *s)
+{
+	/* A tenth of a tick is still 4 ns on a 25 MHz counter. */
+	int decimals = clock->hz && clock->hz < 5e8 ? 2 : 1;
+
+	fprintf(out, "%-*s", NAME_WIDTH, label);
+	print_cell(out, 9, clock_is_real(clock) ? decimals : 0, s->estimate.value);
+	if (clock_is_real(clock)) {
+		print_cell(out, 6, decimals, s->estimate.margin);
+		print_cell(out, 9, decimals, corrected(clock, span, s));
+	}
+	if (clock->hz)
+		print_cell(out, 8, 1, clock_ns(clock, s->estimate.value));
+	print_cell(out, 9, decimals, s->mean);
+	print_cell(out, 8, decimals, s->stddev);
+	fprintf(out, " %7" PRId64 " %7" PRId64 " %7" PRId64 " %8" PRId64 "\n", s->min, s->p50, s->p99, s->max);
+}
+
+static void print_summary(FILE *out, const struct clock *clock, const char *name,
+			  const struct summary *summary)
+{
+	const char *separator = "; dropped";
+
+	fprintf(out, "%s%s%s: %" PRIu64 " samples", style(out, STYLE_BOLD), name,
+		style(out, STYLE_PLAIN), summary->samples);
+	for (int drop = 0; drop < DROP_COUNT; drop++) {
+		if (!summary->dropped[drop])
+			continue;
+		fprintf(out, "%s %" PRIu64 " %s", separator, summary->dropped[drop], drop_names[drop]);
+		separator = ",";
+	}
+	fputc('\n', out);
+	for_each_span(span, summary->spans) {
+		const char *part = strchr(span_names[span], '.');
+		const char *label = part ? format("    %s", part + 1) :
+				    format(span >= SPAN_BOUND_IN ? "  %s, at most" : "  %s", span_names[span]);
+
+		print_row(out, clock, label, span, &summary->span[span]);
+	}
+}
+
+static void print_notes(FILE *out, const struct run *run)
+{
+	const char *alert = style(out, STYLE_WARNING), *plain = style(out, STYLE_PLAIN);
+
+	fputc('\n', out);
+	if (run->clock.unit == UNIT_INSTRUCTIONS)
+		fputs("These are instruction counts, not latencies.\n", out);
+	else if (run->clock.unit == UNIT_EMULATED)
+		fputs("These figures time an emulator. They are not latencies, and say nothing of hardware.\n", out);
+	else
+		fputs("estimate: the mean over the quietest blocks. corrected: less the empty bracket.\n"
+		      "+- is a 95% interval for this run only; runs differ by more, so compare several.\n", out);
+	if (run->no_split)
+		fprintf(out, "No split: %s.\n", run->no_split);
+	if (run->split_remedy)
+		fprintf(out, "To get one, %s.\n", run->split_remedy);
+	if (run->partial)
+		fprintf(out, "%sPartial:%s %s.\n", alert, plain, run->partial);
+
+	/* Noise cannot change a count, but work that the kernel adds does. */
+	for (const struct finding *f = run->findings; f->check; f++)
+		if (f->level == LEVEL_WARNING && (clock_is_real(&run->clock) || !strcmp(f->check, "nohz_full")))
+			fprintf(out, "%sWarning:%s %s %s (see 'xperf info').\n", alert, plain, f->check, f->text);
+}
+
+void run_table(FILE *out, const struct run *run)
+{
+	print_header(out, run);
+	print_columns(out, &run->clock);
+	for (unsigned int i = 0; i < run->settings.probe_count; i++) {
+		const struct probe_result *result = &run->results[i];
+
+		if (result->skipped)
+			fprintf(out, "%s: skipped; it %s\n", result->probe->name, result->skipped);
+		else
+			print_summary(out, &run->clock, result->probe->name, &result->summary);
+	}
+	if (run->bounds.samples)
+		print_summary(out, &run->clock, "upper bounds, from clock_gettime", &run->bounds);
+	print_notes(out, run);
+}

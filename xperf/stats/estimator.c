@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "stats/estimator.h"
+#include "util.h"
+
+/* Past this many times its block's median, a sample was interrupted. */
+#define FENCE		4
+/* The quietest one in QUIET_SHARE halves counts, but no fewer than MIN_HALVES. */
+#define QUIET_SHARE	200
+#define MIN_HALVES	16
+
+static int64_t elapsed(const struct sample *s)
+{
+	return s->value[SPAN_TOTAL] + s->walks;
+}
+
+/* Quickselect; reorders @v. */
+static int64_t median(int64_t *v, int count)
+{
+	int low = 0, high = count - 1, middle = high / 2;
+
+	while (low < high) {
+		int64_t pivot = v[middle];
+		int i = low, j = high;
+
+		while (i <= j) {
+			while (v[i] < pivot)
+				i++;
+			while (v[j] > pivot)
+				j--;
+			if (i <= j) {
+				int64_t swap = v[i];
+
+				v[i++] = v[j];
+				v[j--] = swap;
+			}
+		}
+		if (j < middle)
+			low = i;
+		if (i > middle)
+			high = j;
+	}
+	return v[middle];
+}
+
+static void keep_if_quiet(struct estimator *e, const struct half *half)
+{
+	unsigned int i;
+
+	e->seen++;
+	if (e->kept < ESTIMATOR_HALVES) {
+		for (i = e->kept++; i && e->heap[(i - 1) / 2].noise < half->noise; i = (i - 1) / 2)
+			e->heap[i] = e->heap[(i - 1) / 2];
+	} else if (half->noise < e->heap[0].noise) {
+		unsigned int child;
+
+		for (i = 0; (child = 2 * i + 1) < e->kept; i = child) {
+			if (child + 1 < e->kept && e->heap[child + 1].noise > e->heap[child].noise)
+				child++;
+			if (e->heap[child].noise <= half->noise)
+				break;
+			e->heap[i] = e->heap[child];
+		}
+	} else {
+		return;
+	}
+	e->heap[i] = *half;
+}
+
+void estimator_add(struct estimator *e, const struct sample *block, unsigned int count, double step)
+{
+	int64_t totals[BLOCK_SAMPLES] = { 0 }, walks[BLOCK_SAMPLES] = { 0 };
+	double total_fence, walk_fence, time[2] = { 0 };
+	struct half halves[2] = { 0 };
+
+	for (unsigned int i = 0; i < count; i++) {
+		totals[i] = block[i].value[SPAN_TOTAL];
+		walks[i] = block[i].walks;
+	}
+	total_fence = FENCE * (median(totals, count) + step);
+	walk_fence = FENCE * (median(walks, count) + step);
+
+	for (unsigned int i = 0; i < count; i++) {
+		const struct sample *s = &block[i];
+		/* The Thue-Morse sequence: alternates, but in step with no period. */
+		int side = __builtin_parity(i);
+
+		if (s->value[SPAN_TOTAL] > total_fence || s->walks > walk_fence)
+			continue;
+		halves[side].count++;
+		time[side] += elapsed(s);
+		for_each_span(span, s->spans)
+			halves[side].sum[span] += s->value[span];
+	}
+	for (int side = 0; side < 2; side++) {
+		/* A stump of a block proves nothing, and counts only if all else is one. */
+		bool judged = halves[!side].count >= BLOCK_SAMPLES / 4;
+
+		halves[side].noise = judged ? time[!side] / halves[!side].count : INFINITY;
+		if (halves[side].count)
+			keep_if_quiet(e, &halves[side]);
+	}
+}
+
+static int by_noise(const void *left, const void *right)
+{
+	const struct half *a = left, *b = right;
+
+	return (a->noise > b->noise) - (a->noise < b->noise);
+}
+
+/* Student's t for a two-sided 95% interval, to within 0.3% from 3 degrees of freedom */
+static double student_t(unsigned int freedom)
+{
+	return 1.96 + 2.4 / freedom + 3.8 / (freedom * freedom);
+}
+
+struct estimate estimator_result(const struct estimator *e, enum span span)
+{
+	unsigned int used = fmin(e->kept, fmax(MIN_HALVES, e->seen / QUIET_SHARE));
+	struct half *quiet = zalloc(sizeof(e->heap));
+	struct estimate result = { .margin = NAN };
+	double sum = 0, count = 0, squares = 0;
+
+	memcpy(quiet, e->heap, sizeof(e->heap));
+	qsort(quiet, e->kept, sizeof(*quiet), by_noise);
+	for (unsigned int i = 0; i < used; i++) {
+		sum += quiet[i].sum[span];
+		count += quiet[i].count;
+	}
+	result.value = sum / count;
+
+	/* Samples of one block are not independent, so the halves are the replicates. */
+	for (unsigned int i = 0; i < used; i++)
+		squares += pow(quiet[i].sum[span] - result.value * quiet[i].count, 2);
+	if (used > 3)
+		result.margin = student_t(used - 1) * sqrt(squares * used / (used - 1)) / count;
+	free(quiet);
+	return result;
+}

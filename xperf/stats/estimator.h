@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The cost of a crossing while nothing disturbs it.
+ *
+ * A mean is unbiased on a coarse counter, where a median moves by whole steps,
+ * but it takes in every disturbance.  So the estimate is the mean over the
+ * quietest blocks.  Choosing blocks by the very samples that are then averaged
+ * would choose lucky rounding too; instead each block is halved, and one half
+ * decides whether the other counts.  All spans are averaged over the same
+ * samples, so their estimates add up.
+ */
+#ifndef XPERF_ESTIMATOR_H
+#define XPERF_ESTIMATOR_H
+
+#include <stdbool.h>
+
+#include "stats/sample.h"
+
+#define ESTIMATOR_HALVES	512
+
+/* All zero is an estimator that has seen nothing. */
+struct estimator {
+	uint64_t seen;
+	unsigned int kept;
+	struct half {
+		float noise;	/* the other half's mean time */
+		unsigned int count;
+		double sum[SPAN_COUNT];
+	} heap[ESTIMATOR_HALVES];	/* the quietest, with the noisiest of them first */
+};
+
+struct estimate {
+	double value;
+	double margin;		/* of the 95% interval, or NAN from too few samples */
+};
+
+/* @step is the counter's; there are 1 to BLOCK_SAMPLES samples, all with the same spans. */
+void estimator_add(struct estimator *e, const struct sample *block, unsigned int count, double step);
+
+struct estimate estimator_result(const struct estimator *e, enum span span);
+
+#endif

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What collecting hands to statistics. */
+#ifndef XPERF_SAMPLE_H
+#define XPERF_SAMPLE_H
+
+#include <stdint.h>
+
+/* Probes take turns in blocks of so many samples. */
+#define BLOCK_SAMPLES	128
+
+/* In the order in which they are shown */
+enum span {
+	SPAN_U2K,
+	SPAN_ENTRY,
+	SPAN_ENTRY_PAGETABLE,
+	SPAN_ENTRY_TRAMPOLINE,
+	SPAN_ENTRY_ASM,
+	SPAN_ENTRY_C,
+	SPAN_HANDLER,
+	SPAN_INSTRUMENT,
+	SPAN_EXIT,
+	SPAN_EXIT_C,
+	SPAN_EXIT_ASM,
+	SPAN_EXIT_PAGETABLE,
+	SPAN_K2U,
+	SPAN_TOTAL,
+	SPAN_REFILL,
+	SPAN_BOUND_IN,
+	SPAN_BOUND_OUT,
+	SPAN_COUNT
+};
+
+enum drop {
+	DROP_NONE,
+	DROP_UNSTAMPED,
+	DROP_WRONG_EVENT,
+	DROP_MIGRATED,
+	DROP_SCHEDULED,
+	DROP_DISORDERED,
+	DROP_INCOMPLETE,
+	DROP_CALL_FAILED,
+	DROP_FAULT_COUNT,
+	DROP_COUNT
+};
+
+struct sample {
+	uint32_t spans;		/* a bit for each that was measured */
+	int64_t walks;		/* time spent on the working set, besides total */
+	int64_t value[SPAN_COUNT];
+};
+
+#define for_each_span(span, mask) \
+	for (int span = 0; span < SPAN_COUNT; span++) if ((mask) >> span & 1)
+
+extern const char * const span_names[SPAN_COUNT];
+extern const char * const drop_names[DROP_COUNT];
+extern const char * const drop_causes[DROP_COUNT];
+
+#endif

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <math.h>
+#include <string.h>
+
+#include "stats/series.h"
+#include "util.h"
+
+void series_add(struct series *series, struct sample *block, unsigned int count, double step)
+{
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (!series->spans)
+			series->spans = block[i].spans;
+		/* Spans add up only if they all come from the same samples. */
+		if (block[i].spans == series->spans)
+			block[kept++] = block[i];
+		else
+			series->dropped[DROP_INCOMPLETE]++;
+	}
+	if (!kept)
+		return;
+	series->samples += kept;
+	for_each_span(span, series->spans)
+		for (unsigned int i = 0; i < kept; i++)
+			histogram_add(&series->histograms[span], block[i].value[span]);
+	estimator_add(&series->estimator, block, kept, step);
+}
+
+static void summarize_span(const struct histogram *h, struct span_summary *s)
+{
+	struct bin bins[HISTOGRAM_BINS];
+
+	s->bin_count = histogram_bins(h, bins);
+	s->bins = memcpy(zalloc(s->bin_count * sizeof(*bins)), bins, s->bin_count * sizeof(*bins));
+	s->mean = histogram_mean(h);
+	s->stddev = histogram_stddev(h);
+	s->min = h->min;
+	s->p50 = bins_quantile(bins, s->bin_count, 500);
+	s->p90 = bins_quantile(bins, s->bin_count, 900);
+	s->p99 = bins_quantile(bins, s->bin_count, 990);
+	s->max = h->max;
+}
+
+void series_summarize(const struct series *series, bool exact, struct summary *summary)
+{
+	*summary = (struct summary){ .spans = series->spans, .samples = series->samples };
+	memcpy(summary->dropped, series->dropped, sizeof(summary->dropped));
+	for_each_span(span, series->spans) {
+		struct span_summary *s = &summary->span[span];
+
+		summarize_span(&series->histograms[span], s);
+		s->estimate = exact ? (struct estimate){ s->p50, NAN } :
+				      estimator_result(&series->estimator, span);
+	}
+}

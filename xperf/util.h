@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef XPERF_UTIL_H
+#define XPERF_UTIL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define XPERF_VERSION	"1.0.0"
+
+#define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
+#define BIT(n)		(1U << (n))
+#define NSEC_PER_SEC	1e9
+
+enum exit_status {
+	EXIT_USAGE = 2,		/* bad usage or bad input */
+	EXIT_UNSUPPORTED = 3,	/* this machine or kernel cannot do it */
+	EXIT_FAILED = 4,	/* a measurement failed */
+};
+
+void complain(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+void die(enum exit_status status, const char *fmt, ...)
+	__attribute__((format(printf, 2, 3), noreturn));
+
+/* These three exit when memory runs out.  Strings live until the program ends. */
+char *format(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+void *zalloc(size_t size);
+void *map_small_pages(size_t size, int prot);
+
+size_t page_size(void);
+bool starts_with(const char *text, const char *prefix);
+double seconds_now(void);
+uint32_t random_below(uint32_t limit);
+
+#endif
