@@ -106,7 +106,7 @@ def _compare_results(args: argparse.Namespace, limit: "Amount | None") -> "Gate 
         comparison = compare.compare(base, new, only=args.only, resolution=resolution)
     except UsageError as error:
         raise UsageError(f"{args.base} against {args.new}: {error}") from None
-    gate = limit and compare.apply_gate(comparison, limit)
+    gate = compare.apply_gate(comparison, limit) if limit else None
     if args.json:
         print(json.dumps(compare.as_json(comparison, gate), indent=1), flush=True)
     else:
@@ -134,4 +134,4 @@ def _compare_traces(args: argparse.Namespace, limit: "Amount | None") -> "Gate |
         raise UsageError("of the options, only --json and --fail-above apply to traces")
     output, base, new = compare_files(args.base, args.new, args.json)
     print(output, end="", flush=True)
-    return limit and gate_counts("the crossing", base, new, limit)
+    return gate_counts("the crossing", base, new, limit) if limit else None

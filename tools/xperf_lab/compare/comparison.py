@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from xperf_lab.compare.amount import Amount
 from xperf_lab.compare.design import Design, arrange
-from xperf_lab.compare.environment import Difference, differences
+from xperf_lab.compare.environment import Difference, split
 from xperf_lab.compare.interval import centre
 from xperf_lab.compare.series import (
     Series,
@@ -22,10 +22,10 @@ from xperf_lab.errors import UsageError
 from xperf_lab.results.model import (
     EMULATED,
     EXACT,
-    UNIT_CAVEATS,
     Result,
     Run,
     boot_of,
+    caveats,
     host,
     warnings,
 )
@@ -36,6 +36,8 @@ ALPHA = 0.05
 TAIL_ALPHA = 0.01
 
 RESOLUTION = Amount(5, "%")
+
+NANOSECONDS_NOTE = "The clocks tick at different rates, so ticks are shown as nanoseconds."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,11 +58,12 @@ class Row(Change):
 
 @dataclass(frozen=True)
 class Comparison:
-    """Everything that `compare` prints."""
+    """Everything that `compare` prints. design_notes are the notes on how sound it is."""
 
     rows: list[Row]
     differences: list[Difference]
     notes: list[str]
+    design_notes: list[str]
     only_base: list[str]
     only_new: list[str]
     resolution: Amount
@@ -80,14 +83,13 @@ def compare(
     several comparisons together says how many in tables, and the intervals allow for it.
     """
     runs = distinct(base["runs"]), distinct(new["runs"])
-    left, right = collect(runs[0]), collect(runs[1])
     notes = []
     if repeats := len(base["runs"]) + len(new["runs"]) - sum(map(len, runs)):
         notes.append(f"Left out {plural(repeats, 'run')} that appeared twice.")
-    if rates_differ(runs[0] + runs[1]):
-        _require_common(left, right)
-        left, right = ({n: in_nanoseconds(s) for n, s in side.items()} for side in (left, right))
-        notes.append("The clocks tick at different rates, so ticks are shown as nanoseconds.")
+    convert = rates_differ(runs[0] + runs[1])
+    left, right = (collect(map(in_nanoseconds, side) if convert else side) for side in runs)
+    if convert:
+        notes.append(NANOSECONDS_NOTE)
     if only:
         left, right = _select(left, right, only)
     _require_common(left, right)
@@ -98,10 +100,12 @@ def compare(
     for side, names in (("base", only_base), ("new result", only_new)):
         if names:
             notes.append(f"Only in the {side}, so not compared: {listing(names)}.")
-    notes += _design_notes(rows, designs)
-    notes += _run_notes(rows, *runs)
-    found = differences(runs)
-    return Comparison(rows, found, list(dict.fromkeys(notes)), only_base, only_new, resolution)
+    doubts = list(dict.fromkeys([*_design_notes(rows, designs), *_setup_notes(rows, *runs)]))
+    notes += doubts + caveats(row.unit for row in rows)
+    for side, members in zip(("base", "new"), runs, strict=True):
+        notes += (f"A {side} run warned: {text}" for run in members for text in warnings(run))
+    notes = list(dict.fromkeys(notes))
+    return Comparison(rows, split(runs)[0], notes, doubts, only_base, only_new, resolution)
 
 
 def distinct(runs: Sequence[Run]) -> list[Run]:
@@ -223,12 +227,7 @@ def _design_notes(rows: list[Row], designs: dict[str, Design]) -> Iterator[str]:
             )
 
 
-def _run_notes(rows: list[Row], base: list[Run], new: list[Run]) -> Iterator[str]:
-    for row in rows:
-        if row.unit in UNIT_CAVEATS:
-            yield UNIT_CAVEATS[row.unit]
-        elif row.unit.startswith(EMULATED):
-            yield UNIT_CAVEATS[EMULATED]
+def _setup_notes(rows: list[Row], base: list[Run], new: list[Run]) -> Iterator[str]:
     for probe in dict.fromkeys(row.probe for row in rows if row.probe):
         stamps = {
             frozenset(run["probes"][probe]["spans"])
@@ -240,9 +239,7 @@ def _run_notes(rows: list[Row], base: list[Run], new: list[Run]) -> Iterator[str
                 f"The runs do not all split {probe} in the same way. "
                 "Stamps have a cost of their own, which is part of the change shown."
             )
-    for side, runs in (("base", base), ("new", new)):
-        for key in ("cpu_model", "kernel"):
+    for key, what in (("cpu_model", "CPUs"), ("kernel", "kernels")):
+        for runs in (base, new):
             if len({str(host(run)[key]) for run in runs if key in host(run)}) > 1:
-                yield f"The {side} side pools runs that differ in {key}."
-        for run in runs:
-            yield from (f"A {side} run warned: {warning}" for warning in warnings(run))
+                yield f"One side pools runs from different {what}."

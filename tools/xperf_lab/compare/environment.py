@@ -7,6 +7,7 @@ from typing import Any
 
 from xperf_lab.compare.series import tick_rate
 from xperf_lab.results.model import Run
+from xperf_lab.results.text import listing
 
 UNKNOWN = "unknown"
 
@@ -30,14 +31,11 @@ class Difference:
     values: list[list[str]]
 
 
-def differences(groups: Sequence[Sequence[Run]]) -> list[Difference]:
-    """List the facts on which the groups disagree."""
-    return [fact for fact in _table(groups) if not _agreed(fact)]
-
-
-def common(groups: Sequence[Sequence[Run]]) -> dict[str, str]:
-    """Return the facts on which the groups agree."""
-    return {fact.name: "; ".join(fact.values[0]) for fact in _table(groups) if _agreed(fact)}
+def split(groups: Sequence[Sequence[Run]]) -> tuple[list[Difference], dict[str, str]]:
+    """Return the facts on which the groups disagree, and those on which they agree."""
+    facts = list(_table(groups))
+    common = {fact.name: listing(fact.values[0], 3) for fact in facts if _agreed(fact)}
+    return [fact for fact in facts if fact.name not in common], common
 
 
 def _agreed(fact: Difference) -> bool:

@@ -80,6 +80,11 @@ def centre(values: Sequence[float]) -> float:
     return values[0] if min(values) == max(values) else fmean(values)
 
 
+def uncertainty(values: Sequence[float], alpha: float) -> float:
+    """Half the width of the interval around the centre of at least two replicates."""
+    return _quantile(len(values) - 1, 1 - alpha / 2) * math.sqrt(_covariance(values, values))
+
+
 def fit(base: Sequence[float], new: Sequence[float], paired: bool) -> Fit:
     """Describe two sides of at least two replicates each."""
     first, second = _covariance(base, base), _covariance(new, new)

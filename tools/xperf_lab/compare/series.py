@@ -2,12 +2,12 @@
 """Turn runs into series: for each probe's span and each metric, one point per run."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from xperf_lab.errors import UsageError
 from xperf_lab.results.check import is_number
-from xperf_lab.results.model import EMULATED, EXACT, Run, ordered_spans
+from xperf_lab.results.model import Run, metric_unit, ordered_spans
 
 # Two calibrations of one counter agree far better than this.
 _SAME_RATE = 0.005
@@ -44,6 +44,11 @@ def collect(runs: Iterable[Run]) -> dict[str, Series]:
             first = found.setdefault(series.name, series)
             require_alike(first, series, "among the runs of one side")
             first.points.append(point)
+    return in_order(found)
+
+
+def in_order(found: dict[str, Series]) -> dict[str, Series]:
+    """Put each probe's spans together, as a crossing passes them, and the metrics last."""
     spans: dict[str, list[str]] = {}
     for series in found.values():
         if series.probe is not None and series.span is not None:
@@ -69,7 +74,7 @@ def require_alike(first: Series, second: Series, where: str) -> None:
 def tick_rate(run: Run) -> float | None:
     """Return the rate of a run's clock, if that is a real clock of a fixed, known rate."""
     clock = run.get("clock") or {}
-    hz = clock.get("hz")
+    hz = clock.get("hz") or 0
     return float(hz) if clock.get("unit") == "ticks" and is_number(hz) and hz >= 1 else None
 
 
@@ -79,18 +84,26 @@ def rates_differ(runs: Iterable[Run]) -> bool:
     return bool(rates) and max(rates) > min(rates) * (1 + _SAME_RATE)
 
 
-def in_nanoseconds(series: Series) -> Series:
-    """Convert a series in ticks, each run at its own rate. Leave any other as it is."""
-    if series.unit != "ticks" or series.probe is None:
-        return series
-    points = []
-    for run, value, tail in series.points:
-        rate = tick_rate(run)
-        if rate is None:
-            raise UsageError(f"{series.name}: the clocks differ in rate, and one rate is unknown")
-        scale = 1e9 / rate
-        points.append(Point(run, value * scale, None if tail is None else tail * scale))
-    return replace(series, unit="ns", step=series.step * scale, points=points)
+def in_nanoseconds(run: Run) -> Run:
+    """Return a run in ticks of a known rate as one in nanoseconds, and any other as it is.
+
+    Histograms stay in ticks, and the clock's "scale" converts them.
+    """
+    rate = tick_rate(run)
+    if rate is None:
+        return run
+    scale = 1e9 / rate
+
+    def scaled(figures: dict[str, Any], *keys: str) -> dict[str, Any]:
+        return figures | {k: figures[k] * scale for k in keys if is_number(figures.get(k))}
+
+    probes = {
+        name: probe
+        | {"spans": {s: scaled(v, "estimate", "p50", "p99") for s, v in probe["spans"].items()}}
+        for name, probe in (run.get("probes") or {}).items()
+    }
+    clock = scaled(run["clock"], "step") | {"unit": "ns", "scale": scale}
+    return run | {"clock": clock, "probes": probes}
 
 
 def _figures(run: Run) -> Iterator[tuple[Series, Point]]:
@@ -102,9 +115,6 @@ def _figures(run: Run) -> Iterator[tuple[Series, Point]]:
             series = Series(name, clock["unit"], "lower", probe, span, run["method"], step=step)
             yield series, Point(run, figures["estimate"], figures.get("p99"))
     for name, metric in (run.get("metrics") or {}).items():
-        unit = metric["unit"]
-        # A workload in an emulated guest read an emulated clock, whatever unit it printed.
-        if clock.get("unit") in (EXACT, EMULATED) and unit != EXACT and EMULATED not in unit:
-            unit = f"{EMULATED} {unit}".strip()
+        unit = metric_unit(run, metric)
         series = Series(name, unit, metric["better"], summary=bool(metric.get("summary")))
         yield series, Point(run, metric["value"], None)

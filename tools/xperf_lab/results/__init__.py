@@ -7,7 +7,7 @@ kept. Nothing in this package needs more than the standard library.
 
 from xperf_lab.results.document import check_envelope, read_document
 from xperf_lab.results.model import FORMAT, VERSION, Result, Run, label, merge, new
-from xperf_lab.results.store import dumps, load, load_each, parse, save
+from xperf_lab.results.store import dumps, load, load_each, parse, protect_inputs, save
 from xperf_lab.results.summary import render
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "merge",
     "new",
     "parse",
+    "protect_inputs",
     "read_document",
     "render",
     "save",

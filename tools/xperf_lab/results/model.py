@@ -33,7 +33,7 @@ EXACT = "instructions"
 EMULATED = "emulated"
 UNIT_CAVEATS = {
     EXACT: "These are instruction counts, not latencies: a CR3 write counts one, as a NOP does.",
-    EMULATED: "These figures come from an emulator's clock. They are not latencies.",
+    EMULATED: "Figures marked emulated come from an emulator's clock. They are not latencies.",
 }
 
 
@@ -82,3 +82,18 @@ def warnings(run: Run) -> list[str]:
     if run.get("partial"):
         found.append("the run was cut short")
     return found
+
+
+def caveats(units: Iterable[str]) -> list[str]:
+    """Return what must be said beside figures in these units."""
+    kinds = (unit.partition(" ")[0] for unit in units)
+    return list(dict.fromkeys(UNIT_CAVEATS[kind] for kind in kinds if kind in UNIT_CAVEATS))
+
+
+def metric_unit(run: Run, metric: dict[str, Any]) -> str:
+    """Name a metric's unit truthfully: a workload in an emulator read an emulated clock."""
+    unit: str = metric["unit"]
+    emulated = (run.get("clock") or {}).get("unit") in (EXACT, EMULATED)
+    if emulated and unit != EXACT and not unit.startswith(EMULATED):
+        return f"{EMULATED} {unit}".strip()
+    return unit

@@ -4,7 +4,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from xperf_lab.errors import UsageError
@@ -57,6 +57,14 @@ def dumps(result: Result) -> str:
 def save(result: Result, path: Path | str) -> None:
     """Write a result file. A failure leaves what was at path as it was."""
     write_atomic(Path(path), dumps(result))
+
+
+def protect_inputs(output: Path | None, inputs: Iterable[Path]) -> None:
+    """Refuse an output file that is one of the inputs, which writing it would destroy."""
+    if output is not None and output.is_file():
+        for path in inputs:
+            if path.exists() and path.samefile(output):
+                raise UsageError(f"{output} is also an input: choose another output file")
 
 
 def _accept(document: Result, origin: str) -> Result:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from statistics import median
 from typing import Any
 
-from xperf_lab.results.model import UNIT_CAVEATS, Result, Run, host, ordered_spans, warnings
+from xperf_lab.results.model import Result, Run, caveats, host, metric_unit, ordered_spans, warnings
 from xperf_lab.results.text import number, plural, printable, table
 
 _COLUMNS = ("estimate", "min", "p50", "p99", "max")
@@ -42,8 +42,7 @@ def _block(variant: str, unit: str, runs: list[Run]) -> list[str]:
     for run in runs:
         notes += [f"skipped {name}: {why}" for name, why in (run.get("skipped") or {}).items()]
         notes += [f"warning: {warning}" for warning in warnings(run)]
-    if unit in UNIT_CAVEATS and probes:
-        notes.append(UNIT_CAVEATS[unit])
+    notes += caveats([unit] if probes else [])
     return [*lines, "", *dict.fromkeys(notes)] if notes else lines
 
 
@@ -71,7 +70,7 @@ def _metrics(runs: list[Run]) -> list[str]:
     values: dict[tuple[str, str], list[float]] = defaultdict(list)
     for run in runs:
         for name, metric in (run.get("metrics") or {}).items():
-            values[name, metric["unit"]].append(metric["value"])
+            values[name, metric_unit(run, metric)].append(metric["value"])
     rows = [[name, _median(found), unit] for (name, unit), found in values.items()]
     return table([["metric", "value", "unit"], *rows], left=(0, 2))
 

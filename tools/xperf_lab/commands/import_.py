@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0
+"""xperf-lab import: turn other benchmarks' output into a result file."""
+
+import argparse
+from pathlib import Path
+
+from xperf_lab import files, results, ui
+from xperf_lab.cli import Subparsers
+from xperf_lab.errors import UsageError
+from xperf_lab.results.text import plural
+
+DESCRIPTION = """\
+Convert benchmark output into a result file for compare and report. The format is recognised:
+UnixBench, lmbench (raw, single lines or summary), Phoronix Test Suite XML, perf bench,
+mode-switch-stat, or a CSV of name, value and unit. Each file is at least one run, so give
+the repeats of one setup together. A file may have 16 MiB and 200,000 lines."""
+
+EPILOG = """\
+example:
+  xperf-lab import unixbench-before-*.txt -o before.json
+  xperf-lab import --variant pti=on lat_syscall.log -o after.json"""
+
+_MARKS = {"point": ".", "comma": ","}
+
+
+def add_parser(subparsers: Subparsers) -> None:
+    parser = subparsers.add_parser(
+        "import", help="import other benchmarks' output", description=DESCRIPTION, epilog=EPILOG
+    )
+    add = parser.add_argument
+    add("files", metavar="FILE", type=Path, nargs="+", help="a report; - is standard input")
+    add("-o", "--output", metavar="FILE", type=Path, help="the result file (default: stdout)")
+    add("--variant", metavar="NAME", help="the name of these runs' column in reports")
+    add(
+        "--better",
+        choices=("higher", "lower"),
+        help="the better direction for CSV rows whose unit does not tell",
+    )
+    add("--decimal", choices=tuple(_MARKS), help="a CSV's decimal mark, if its numbers do not tell")
+    add("--passes", action="store_true", help="make a run of each pass of a Phoronix test")
+    parser.set_defaults(func=main)
+
+
+def main(args: argparse.Namespace) -> int:
+    from xperf_lab import importers
+
+    results.protect_inputs(args.output, args.files)
+    options = importers.Options(args.better, _MARKS.get(args.decimal), args.passes)
+    runs = []
+    for path in args.files:
+        text = files.read_text("/dev/stdin" if str(path) == "-" else path, importers.SIZE_LIMIT)
+        found = importers.parse(text, str(path), options)
+        if args.variant and any("variant" in run for run in found):
+            raise UsageError(f"{path} holds several systems, which --variant would pool")
+        metrics = {name for run in found for name in run["metrics"]}
+        tool = found[0]["source"]["tool"]
+        ui.note(f"{path}: {tool}, {plural(len(metrics), 'metric')}, {plural(len(found), 'run')}")
+        runs += found
+    result = results.new(runs)
+    if args.variant:
+        result = results.label(result, variant=args.variant)
+    files.write_output(args.output, results.dumps(result))
+    return 0

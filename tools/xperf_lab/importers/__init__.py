@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Read other benchmarks' output as runs with metrics.
+
+A reader takes a Source, hands it the figures that it recognises, and leaves the rest.
+A new format is one module and one row below.
+"""
+
+from collections.abc import Callable
+
+from xperf_lab import ui
+from xperf_lab.errors import UsageError
+from xperf_lab.files import MIB
+from xperf_lab.importers import (
+    lmbench,
+    lmbench_summary,
+    mode_switch,
+    perf_bench,
+    phoronix,
+    table,
+    unixbench,
+)
+from xperf_lab.importers.source import Options, Source
+from xperf_lab.results import Run
+
+__all__ = ["SIZE_LIMIT", "Options", "parse"]
+
+SIZE_LIMIT = 16 * MIB
+
+Reader = Callable[[Source], None]
+
+# The readers of one tier share a file, since a log may hold several tools' output. The
+# first tier to find a figure has the file to itself.
+_TIERS: tuple[dict[str, Reader], ...] = (
+    {"Phoronix Test Suite": phoronix.read},
+    {
+        "UnixBench": unixbench.read,
+        "lmbench summary": lmbench_summary.read,
+        "perf bench": perf_bench.read,
+        "mode-switch-stat": mode_switch.read,
+        "lmbench": lmbench.read,
+    },
+    {"CSV": table.read},
+)
+
+
+def parse(text: str, origin: str, options: Options | None = None) -> list[Run]:
+    """Return the runs in a benchmark's output, and warn of whatever was left out."""
+    if not text.strip():
+        raise UsageError(f"{origin}: the file is empty")
+    if text.lstrip().startswith("{") and '"xperf-' in text:
+        raise UsageError(f"{origin} is already an xperf file: give it to compare or report")
+    source = Source(text, origin, options or Options())
+    for tier in _TIERS:
+        for tool, read in tier.items():
+            source.begin(tool)
+            read(source)
+        if runs := source.runs():
+            for warning in source.warnings():
+                ui.warn(warning)
+            return runs
+    known = ", ".join(tool for tier in _TIERS for tool in tier)
+    causes = "".join(f"\n  {cause}" for cause in source.skipped[:5])
+    raise UsageError(
+        f"{origin}: found no benchmark figures. "
+        f"The known formats are {known} (name, value, unit).{causes}"
+    )

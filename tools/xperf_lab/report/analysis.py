@@ -1,0 +1,187 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The numbers of a report, before any format has had its say."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from statistics import fmean, geometric_mean
+
+from xperf_lab import compare, results
+from xperf_lab.compare import environment
+from xperf_lab.compare.comparison import ALPHA, NANOSECONDS_NOTE
+from xperf_lab.compare.design import arrange, replicates
+from xperf_lab.compare.interval import centre, uncertainty
+from xperf_lab.compare.series import (
+    Point,
+    Series,
+    collect,
+    in_nanoseconds,
+    in_order,
+    rates_differ,
+    require_alike,
+)
+from xperf_lab.compare.verdict import FEWEST_REPLICATES, Change, Question, describe, judge
+from xperf_lab.report.grouping import MOST_COLUMNS, Grouping, Groups
+from xperf_lab.results.model import EMULATED, EXACT, Run, boot_of, caveats, warnings
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One row of one group. error is half of a 95% interval, over the replicates."""
+
+    series: Series
+    replicates: list[float]
+    value: float
+    error: float | None
+    p99: float | None
+
+
+@dataclass(frozen=True)
+class Column:
+    """One group: its figures, and by row and by kind of row its changes from the baseline."""
+
+    name: str
+    runs: list[Run]
+    figures: dict[str, Figure]
+    changes: dict[str, compare.Row]
+    means: dict[str, Change]
+
+
+@dataclass(frozen=True)
+class Section:
+    """Groups that can be set side by side. Unless by_machine, the first is the baseline."""
+
+    name: str
+    rows: dict[str, Series]
+    columns: list[Column]
+    differences: list[environment.Difference]
+    common: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Report:
+    """What every format is written from."""
+
+    title: str
+    sections: list[Section]
+    by_machine: bool
+    notes: list[str]
+
+
+def analyse(grouping: Grouping, title: str) -> Report:
+    """Work out every figure, and every change from the baseline."""
+    notes: list[str] = []
+    sections = [
+        _section(name, groups, grouping.by_machine, notes)
+        for name, groups in grouping.sections.items()
+    ]
+    return Report(title, sections, grouping.by_machine, list(dict.fromkeys(notes)))
+
+
+def kind(series: Series) -> str:
+    """Name the part of the overhead table in which a row belongs."""
+    if series.unit == EXACT:
+        return "Instruction counts"
+    if series.unit.startswith(EMULATED):
+        return "Emulated time" if series.better == "lower" else "Emulated throughput"
+    return "Latency" if series.better == "lower" else "Throughput"
+
+
+def is_headline(series: Series) -> bool:
+    """Tell a whole crossing or a metric from a part of a crossing."""
+    return series.span in (None, "total")
+
+
+def _section(name: str, groups: Groups, by_machine: bool, notes: list[str]) -> Section:
+    described = list(groups.values())
+    everything = [run for runs in described for run in runs]
+    if rates_differ(everything):
+        groups = {group: list(map(in_nanoseconds, runs)) for group, runs in groups.items()}
+        notes.append(NANOSECONDS_NOTE)
+    columns = [Column(group, runs, _figures(runs), {}, {}) for group, runs in groups.items()]
+    rows: dict[str, Series] = {}
+    for column in columns:
+        for row, figure in column.figures.items():
+            require_alike(rows.setdefault(row, figure.series), figure.series, "in one report")
+    rows = in_order(rows)
+    notes += caveats(series.unit for series in rows.values())
+    if not by_machine:
+        columns[1:] = [_against(columns[0], one, len(columns) - 1, notes) for one in columns[1:]]
+    if not by_machine or len(columns) <= MOST_COLUMNS:
+        notes += (f"A run warned: {text}" for run in everything for text in warnings(run))
+    if by_machine or len(columns) > 4 * MOST_COLUMNS:
+        return Section(name, rows, columns, [], {})
+    return Section(name, rows, columns, *environment.split(described))
+
+
+def _figures(runs: list[Run]) -> dict[str, Figure]:
+    by_boot = len({boot_of(run) for run in runs}) > 1
+    figures = {}
+    for name, series in collect(runs).items():
+        groups = replicates(series.points, by_boot)
+        values = [fmean([point.value for point in one]) for one in groups]
+        tails = [point.tail for point in series.points if point.tail is not None]
+        error = uncertainty(values, ALPHA) if len(values) >= FEWEST_REPLICATES else None
+        figures[name] = Figure(
+            series, values, centre(values), error, centre(tails) if tails else None
+        )
+    return figures
+
+
+def _against(base: Column, column: Column, tables: int, notes: list[str]) -> Column:
+    if not base.figures.keys() & column.figures.keys():
+        notes.append(f"{column.name} has no row in common with {base.name}.")
+        return column
+    comparison = compare.compare(results.new(base.runs), results.new(column.runs), tables=tables)
+    notes += comparison.design_notes
+    changes = {row.name: row for row in comparison.rows}
+    return replace(column, changes=changes, means=dict(_means(base, column, changes, tables)))
+
+
+def _means(
+    base: Column, column: Column, changes: dict[str, compare.Row], tables: int
+) -> Iterator[tuple[str, Change]]:
+    """Yield the geometric mean of each kind, unless a row of the baseline's is lacking."""
+    kinds: dict[str, list[str]] = {}
+    for name, figure in base.figures.items():
+        if is_headline(figure.series) and not figure.series.summary and figure.value > 0:
+            kinds.setdefault(kind(figure.series), []).append(name)
+    for title, names in kinds.items():
+        if all(
+            name in changes and min(changes[name].base, changes[name].new) > 0 for name in names
+        ):
+            rows = [changes[name] for name in names]
+            yield title, _mean(base, column, rows, ALPHA / tables / len(kinds))
+
+
+def _mean(base: Column, column: Column, rows: list[compare.Row], alpha: float) -> Change:
+    """Take the geometric mean of the rows' ratios, with an interval where there can be one.
+
+    Rows of one run move together, so their errors do not average out. Each run is therefore
+    reduced to one figure, its mean level over the rows, and those figures are compared.
+    """
+    ratio = geometric_mean(row.new / row.base for row in rows)
+    point = describe(Question([1.0], [ratio]))
+    if all(row.exact for row in rows):
+        bounds = (point.percent or 0.0, point.percent or 0.0)
+        verdict = "same" if ratio == 1 else "slower" if ratio > 1 else "faster"
+        return replace(point, ci95_percent=bounds, exact=True, verdict=verdict)
+    old = _levels(base, {row.name: row.base for row in rows})
+    new = _levels(column, {row.name: row.new / ratio for row in rows})
+    if not old or not new or rows[0].unit == EMULATED:
+        return point
+    design = arrange(old, new)
+    question = Question(*design.values(), design.paired, rows[0].better, step=1e-4)
+    return replace(judge(question, alpha, compare.RESOLUTION.size / 100), percent=point.percent)
+
+
+def _levels(column: Column, scales: dict[str, float]) -> list[Point]:
+    """Return each run's mean of value / scale, for the runs that have every row."""
+    levels: dict[int, list[Point]] = {}
+    for name, scale in scales.items():
+        for run, value, _ in column.figures[name].series.points:
+            levels.setdefault(id(run), []).append(Point(run, value / scale, None))
+    return [
+        Point(points[0].run, fmean([point.value for point in points]), None)
+        for points in levels.values()
+        if len(points) == len(scales)
+    ]

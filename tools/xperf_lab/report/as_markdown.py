@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A report as Markdown, in which text from a result file stays text."""
+
+import html
+import re
+
+from xperf_lab.report import tables
+from xperf_lab.report.analysis import Report
+from xperf_lab.report.tables import Table
+from xperf_lab.results.text import printable
+
+# Everything that could begin markup or a link. An underscore within a word cannot, and
+# nor can the "~0" of a cell, which has no partner to close it.
+_MARKUP = re.compile(r"[\\`*\[\]|#$@]|(?<![^\W_])_|_(?![^\W_])|(?<! )~|~(?!0)|:(?=//)|(?<=www)\.")
+
+
+def render(report: Report) -> str:
+    """Return the title, the tables and the notes."""
+    blocks = [f"# {_escape(report.title)}"]
+    for section in report.sections:
+        suffix = f" ({section.name})" if section.name else ""
+        for table in tables.results(report, section) + tables.setting(section):
+            blocks += _table(table, suffix)
+    for table in tables.legend(report):
+        blocks += _table(table, "")
+    if report.notes:
+        blocks += ["## Notes", "\n".join(f"- {_escape(note)}" for note in report.notes)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _table(table: Table, suffix: str) -> list[str]:
+    left = len(table.header) if table.prose else min(table.labels, 2)
+    rows = [
+        list(map(_escape, table.header)),
+        ["---" if index < left else "--:" for index in range(len(table.header))],
+        *([f"{_escape(c.text)} {c.detail}".strip() for c in row] for row in table.rows),
+    ]
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return [f"## {_escape(table.title + suffix)}", _escape(table.caption), lines]
+
+
+def _escape(text: str) -> str:
+    plain = html.escape(printable(text), quote=False)
+    return _MARKUP.sub(r"\\\g<0>", f" {plain}")[1:]

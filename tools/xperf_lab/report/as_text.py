@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A report as plain text, for a terminal or a mail."""
+
+from collections.abc import Iterator
+
+from xperf_lab.compare.output import wrap
+from xperf_lab.report import tables
+from xperf_lab.report.analysis import Report
+from xperf_lab.report.tables import Table
+from xperf_lab.results.text import printable, table
+
+_WIDTH = 120
+
+
+def render(report: Report) -> str:
+    """Return the tables, each continued below itself if it is too wide, and the notes."""
+    blocks = []
+    for section in report.sections:
+        if section.name:
+            blocks.append([f"== {printable(section.name)} =="])
+        blocks += map(_table, tables.results(report, section) + tables.setting(section))
+    blocks += map(_table, tables.legend(report))
+    blocks.append([line for note in report.notes for line in wrap(note)])
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _table(whole: Table) -> list[str]:
+    lines = [whole.title, *wrap(whole.caption)]
+    if whole.prose and len(whole.header) > whole.labels + 1:
+        return [*lines, "", *_by_value(whole)]
+    for part in _parts(whole):
+        left = range(len(part.header) if part.prose else min(part.labels, 2))
+        lines += ["", *table(_cells(part), left)]
+    return lines
+
+
+def _by_value(whole: Table) -> list[str]:
+    """Give each value a line of its own: a kernel command line fills one."""
+    rows = []
+    for name, *cells in whole.rows:
+        holders: dict[str, list[str]] = {}
+        for column, cell in zip(whole.header[1:], cells, strict=True):
+            holders.setdefault(cell.text, []).append(column)
+        usual = max(holders.values(), key=len)
+        for index, (value, columns) in enumerate(holders.items()):
+            who = "the others" if columns is usual and len(usual) > 2 else ", ".join(columns)
+            rows.append(["" if index else name.text, f"{who}: {value}"])
+    return table(rows, (0, 1))
+
+
+def _cells(part: Table) -> list[list[str]]:
+    """Return the header and the rows, with the figures of a column above one another."""
+    widths = [max(len(cell.detail) for cell in cells) for cells in zip(*part.rows, strict=True)]
+    rows = [
+        [
+            f"{cell.text} {cell.detail:{width}}" if width else cell.text
+            for cell, width in zip(row, widths, strict=True)
+        ]
+        for row in part.rows
+    ]
+    return [part.header, *rows] if any(part.header) else rows
+
+
+def _parts(whole: Table) -> Iterator[Table]:
+    widths = [max(map(len, cells)) + 2 for cells in zip(*_cells(whole), strict=True)]
+    room = max(_WIDTH - sum(widths[: whole.labels]), _WIDTH // 2)
+    start, used = whole.labels, 0
+    for index in range(whole.labels, len(widths)):
+        if used and used + widths[index] > room:
+            yield whole.part(start, index)
+            start, used = index, 0
+        used += widths[index]
+    yield whole.part(start, len(widths))

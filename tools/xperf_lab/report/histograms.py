@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The distributions that result files keep, as arrays of (value, count) rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xperf_lab.errors import UsageError
+from xperf_lab.results.check import LARGEST
+from xperf_lab.results.model import Run
+
+Histogram = NDArray[np.float64]
+
+
+def lighten(run: Run, origin: str) -> None:
+    """Drop the histograms that no plot shows, which are most of a file's weight in memory."""
+    run.pop("bounds", None)
+    for name, probe in (run.get("probes") or {}).items():
+        for span, figures in probe["spans"].items():
+            stored = figures.pop("histogram", None)
+            if span == "total" and stored:
+                # Bytes are compact, and unlike arrays they let two runs be compared with ==.
+                figures["histogram"] = _array(stored, f"{origin}: {name}/total").tobytes()
+
+
+def pooled(runs: Iterable[Run], probe: str) -> Histogram:
+    """Join the histograms of a probe's total, in the unit of each run's clock."""
+    parts = [np.empty((0, 2))]
+    for run in runs:
+        spans = (run.get("probes") or {}).get(probe, {}).get("spans", {})
+        if stored := spans.get("total", {}).get("histogram"):
+            parts.append(_array(stored, f"{probe}/total") * (run["clock"].get("scale", 1), 1))
+    joined = np.concatenate(parts)
+    joined = joined[joined[:, 1] > 0]
+    return joined[np.argsort(joined[:, 0])]
+
+
+def quantile(histogram: Histogram, share: float) -> float:
+    """Return the least value that at least this share of the samples do not exceed."""
+    counts = np.cumsum(histogram[:, 1])
+    return float(histogram[np.searchsorted(counts, share * counts[-1]), 0])
+
+
+def _array(stored: Any, where: str) -> Histogram:
+    if isinstance(stored, bytes):
+        return np.frombuffer(stored).reshape(-1, 2)
+    try:
+        array = np.array(stored, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        array = np.empty(0)
+    if array.shape[1:] != (2,) or not (abs(array) < LARGEST).all():
+        raise UsageError(f"{where}: the histogram is not a list of [value, count] pairs")
+    return array

@@ -1,0 +1,230 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The plots: stacked spans, distributions, and changes with their intervals."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from xperf_lab.report.analysis import Column, Report, Section, is_headline
+from xperf_lab.report.histograms import pooled, quantile
+from xperf_lab.results.model import EMULATED, EXACT, PARTS
+from xperf_lab.results.text import number, printable
+
+_WIDTH = 9.0
+_MOST_GROUPS = 24
+_MOST_ROWS = 40
+_BINS = 100
+_UNSPLIT = "total (not split)"
+# Okabe and Ito's colours, which stay apart for colour-blind readers. The way in is blue.
+_COLOURS = {
+    "u2k": "#0072b2",
+    "entry": "#56b4e9",
+    "handler": "#009e73",
+    "exit": "#e69f00",
+    "k2u": "#d55e00",
+    "instrument": "#d9d9d9",
+    _UNSPLIT: "#8c96a0",
+}
+_VERDICT_COLOURS = {"slower": "#d55e00", "faster": "#0072b2"}
+_STYLE: dict[Any, Any] = {
+    "font.size": 8.5,
+    "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
+    "axes.titlesize": 9.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.formatter.useoffset": False,
+    "ytick.left": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "xperf",
+    # Names come from result files, and a dollar sign in one is not mathematics.
+    "text.parse_math": False,
+    "text.usetex": False,
+}
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A drawn plot. name is fit for a file."""
+
+    name: str
+    title: str
+    caption: str
+    figure: Figure
+
+
+def draw(report: Report, section: Section) -> list[Plot]:
+    """Draw the plots for which a section has the data."""
+    columns = section.columns[:_MOST_GROUPS]
+    cut = (
+        f" Only the first {len(columns)} are drawn." if len(section.columns) > len(columns) else ""
+    )
+    units = {s.probe: s.unit for s in section.rows.values() if s.probe and s.span == "total"}
+    with matplotlib.rc_context(_STYLE):
+        plots = [*_spans(columns, units, cut), *_distributions(columns, units, cut)]
+        return plots if report.by_machine else [*plots, *_changes(section, columns[1:], cut)]
+
+
+def image(plot: Plot, format: str) -> bytes:
+    """Return a plot as the content of an "svg" or "png" file."""
+    out = io.BytesIO()
+    blank = dict.fromkeys(("Date", "Creator", "Format", "Type") if format == "svg" else ())
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        plot.figure.savefig(out, format=format, dpi=200, metadata=blank)
+    return out.getvalue()
+
+
+def inline_svg(plot: Plot) -> str:
+    """Return a plot as an element of an HTML page."""
+    text = image(plot, "svg").decode()
+    return text[text.index("<svg") :]
+
+
+def _label(text: str, most: int = 44) -> str:
+    text = printable(text)
+    return text if len(text) <= most else f"{text[: most // 2]}\u2026{text[1 - most // 2 :]}"
+
+
+def _panels(
+    titles: list[str], labels: list[str], across: int, pitch: float, top: float = 0.0
+) -> tuple[Figure, list[Axes]]:
+    """Make a grid of panels with a line for each label, which only the leftmost ones show.
+
+    The margins are worked out here: Matplotlib's own layout takes longer than all the rest.
+    """
+    across = min(across, len(titles))
+    down = -(-len(titles) // across)
+    labels = list(map(_label, labels))
+    left = 0.2 + 0.072 * max(map(len, labels))
+    width, height = (_WIDTH - left) / across, pitch * len(labels) + 0.1
+    whole = top + down * (height + 0.75)
+    figure = Figure(figsize=(_WIDTH, whole))
+    panels = []
+    for index, title in enumerate(titles):
+        row, place = divmod(index, across)
+        bottom = whole - top - (row + 1) * (height + 0.75) + 0.47
+        x = left + place * width
+        panel = figure.add_axes(
+            (x / _WIDTH, bottom / whole, (width - 0.3) / _WIDTH, height / whole)
+        )
+        panel.set_title(_label(title, 96 // across), y=1)
+        panel.set_ylim(len(labels) - 0.45, -0.55)
+        shown = labels if place == 0 else []
+        panel.set_yticks(range(len(shown)), shown)
+        panel.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+        panels.append(panel)
+    return figure, panels
+
+
+def _axis(unit: str) -> str:
+    return f"{unit} (not a latency)" if unit in (EXACT, EMULATED) else _label(unit)
+
+
+def _spans(columns: list[Column], units: dict[str, str], cut: str) -> Iterator[Plot]:
+    if not units:
+        return
+    figure, panels = _panels(list(units), [column.name for column in columns], 2, 0.24, top=0.3)
+    used: set[str] = set()
+    for panel, (probe, unit) in zip(panels, units.items(), strict=True):
+        longest = 0.0
+        for y, column in enumerate(columns):
+            if (total := column.figures.get(f"{probe}/total")) is None:
+                continue
+            found = {span: column.figures.get(f"{probe}/{span}") for span in PARTS}
+            parts = {span: one.value for span, one in found.items() if one}
+            parts = parts or {_UNSPLIT: total.value}
+            used.update(parts)
+            ends = np.cumsum(list(parts.values()))
+            panel.broken_barh(
+                [(end - size, size) for end, size in zip(ends, parts.values(), strict=True)],
+                (y - 0.36, 0.72),
+                facecolors=[_COLOURS[span] for span in parts],
+            )
+            error = total.error or 0.0
+            if error:
+                panel.plot([total.value - error, total.value + error], [y, y], "k-", linewidth=1)
+            end = max(ends[-1], total.value + error)
+            panel.text(end, y, f"  {number(total.value)}", va="center", fontsize=8)
+            longest = max(longest, end)
+        panel.set_xlim(0, longest * 1.16 or 1)
+        panel.set_xlabel(_axis(unit))
+    key = [Patch(color=colour, label=span) for span, colour in _COLOURS.items() if span in used]
+    figure.legend(handles=key, loc="upper center", ncols=len(key), frameon=False, borderaxespad=0)
+    caption = "One crossing, from user space and back. The figure is the total"
+    errors = any(one.error for column in columns for one in column.figures.values())
+    caption += ", and the line its 95% interval." if errors else "."
+    yield Plot("spans", "The spans of each probe", caption + cut, figure)
+
+
+def _distributions(columns: list[Column], units: dict[str, str], cut: str) -> Iterator[Plot]:
+    found = {probe: [pooled(column.runs, probe) for column in columns] for probe in units}
+    found = {probe: pools for probe, pools in found.items() if any(map(len, pools))}
+    if not found:
+        return
+    figure, panels = _panels(list(found), [column.name for column in columns], 2, 0.36)
+    for panel, (probe, pools) in zip(panels, found.items(), strict=True):
+        drawn = {y: pool for y, pool in enumerate(pools) if len(pool)}
+        low = min(quantile(pool, 0.001) for pool in drawn.values())
+        high = max(quantile(pool, 0.99) for pool in drawn.values())
+        margin = max((high - low) * 0.06, 2)
+        edges = np.linspace(low - margin, high + margin, _BINS + 1)
+        for y, pool in drawn.items():
+            counts, _ = np.histogram(pool[:, 0], edges, weights=pool[:, 1])
+            floor = y + 0.3
+            tops = floor - 0.75 * counts / counts.max()
+            panel.stairs(tops, edges, baseline=floor, fill=True, color="#4c6a87")
+            panel.axhline(floor, color="#bbbbbb", linewidth=0.5)
+            panel.plot(quantile(pool, 0.5), floor + 0.1, "k^", markersize=3.5)
+            panel.plot(quantile(pool, 0.99), floor + 0.1, "^", color="#d55e00", markersize=3.5)
+        panel.set_xlim(edges[0], edges[-1])
+        panel.set_xlabel(_axis(units[probe]))
+    caption = (
+        "The samples of all runs together, each histogram scaled to its own peak. "
+        "The black mark is the median, and the orange one the 99th percentile."
+    )
+    yield Plot("distributions", "Distributions of the total", caption + cut, figure)
+
+
+def _changes(section: Section, columns: list[Column], cut: str) -> Iterator[Plot]:
+    """Draw the overhead table, unless it is of exact counts, which the bars show better."""
+    names = [
+        name
+        for name, series in section.rows.items()
+        if is_headline(series)
+        and any(name in c.changes and not c.changes[name].exact for c in columns)
+    ]
+    if not names:
+        return
+    if len(names) > _MOST_ROWS:
+        names, cut = names[:_MOST_ROWS], f"{cut} Only the first {_MOST_ROWS} rows are drawn."
+    figure, panels = _panels([column.name for column in columns], names, 3, 0.2)
+    for panel, column in zip(panels, columns, strict=True):
+        panel.axvline(0, color="#999999", linewidth=0.75)
+        panel.set_xlabel("change, %")
+        for y, name in enumerate(names):
+            if (row := column.changes.get(name)) and row.percent is not None:
+                colour = _VERDICT_COLOURS.get(row.verdict, "#6b6b6b")
+                if row.ci95_percent:
+                    panel.plot(row.ci95_percent, [y, y], color=colour, linewidth=1.25)
+                face = colour if row.ci95_percent else "white"
+                panel.plot(row.percent, y, "o", color=colour, markerfacecolor=face, markersize=4)
+    limits = [limit for panel in panels for limit in panel.get_xlim()]
+    for panel in panels:
+        panel.set_xlim(min(*limits, -1), max(*limits, 1))
+    caption = (
+        "With 95% intervals. Orange is slower, blue faster, and grey neither; "
+        "a hollow mark has too few runs for an interval."
+    )
+    yield Plot("changes", f"Change from {section.columns[0].name}", caption + cut, figure)
