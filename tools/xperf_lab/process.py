@@ -2,6 +2,7 @@
 """Running other programs, and making sure that they end when we do."""
 
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -16,6 +17,14 @@ from xperf_lab.errors import FailedError, UnsupportedError
 Command = Sequence[str | Path]
 
 GRACE_SECONDS = 5
+
+_HARMLESS = re.compile(r"PATH|HOME|TMPDIR|PKG_CONFIG_PATH|(CCACHE|DISTCC)_\w+")
+
+
+def build_environment() -> dict[str, str]:
+    """Return an environment without variables that could change a build behind the cache's back."""
+    kept = {name: value for name, value in os.environ.items() if _HARMLESS.fullmatch(name)}
+    return kept | {"LC_ALL": "C"}
 
 
 def require(program: str, package: str | None = None) -> str:

@@ -19,6 +19,11 @@ def is_terminal(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
+def is_interactive() -> bool:
+    """Whether progress bars are shown."""
+    return is_terminal(sys.stderr)
+
+
 def use_colour(stream: TextIO) -> bool:
     """Whether to colour what is written to the stream."""
     return is_terminal(stream) and not os.environ.get("NO_COLOR")
@@ -59,7 +64,7 @@ def progress(title: str, total: int | None = None) -> Iterator[Callable[..., Non
     """
     global _display
 
-    if not is_terminal(sys.stderr):
+    if not is_interactive():
         note(title)
         yield lambda steps=1, detail="": None
         return

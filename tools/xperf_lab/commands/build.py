@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: GPL-2.0
+"""xperf-lab build: make a kernel image, or a package for a lab box."""
+
+import argparse
+
+from xperf_lab import kernel
+from xperf_lab.cli import Subparsers
+from xperf_lab.commands import options
+from xperf_lab.package import options as package_options
+
+EPILOG = """\
+example:
+  xperf-lab build --kernel 6.1 --arch arm64 --patch my-change.patch
+"""
+
+
+def add_parser(subparsers: Subparsers) -> None:
+    """Add the subcommand."""
+    parser = subparsers.add_parser(
+        "build",
+        help="build a kernel with the stamps",
+        description="Get the source, apply the series, configure and build, and print the path\n"
+        "of the image.  Its vmlinux, config and build.log lie beside it.  Only what\n"
+        "changed since an earlier build is compiled.",
+        epilog=EPILOG,
+    )
+    options.add_kernel_options(parser)
+    package_options.add(parser)
+    parser.set_defaults(func=main)
+
+
+def main(args: argparse.Namespace) -> int:
+    """Run the subcommand."""
+    spec = options.kernel_spec(args)
+    if package_options.wanted(args):
+        return package_options.main(args, spec)
+    print(kernel.build(spec).image)
+    return 0

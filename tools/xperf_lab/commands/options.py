@@ -1,0 +1,132 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The kernel options and boot options that several subcommands share."""
+
+import argparse
+import math
+from pathlib import Path
+
+from xperf_lab.kernel import ARCHES, DEFAULT_LINE, KernelSpec, host_arch
+from xperf_lab.kernel.arch import ALIASES
+from xperf_lab.vm.spec import DEFAULT_TIMEOUT, BootSpec
+
+
+def positive_int(text: str) -> int:
+    """Parse a count for argparse."""
+    if not (text.isascii() and text.isdigit() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def seconds(text: str) -> float:
+    """Parse a time limit for argparse."""
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 < value < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
+    return value
+
+
+def add_kernel_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that say which kernel to build."""
+    group = parser.add_argument_group("kernel options")
+    group.add_argument(
+        "--kernel",
+        default=DEFAULT_LINE,
+        metavar="LINE|DIR|TARBALL",
+        help="a line or release to fetch, or your own source, which is only read "
+        "(default: %(default)s)",
+    )
+    group.add_argument(
+        "--arch",
+        default=host_arch(),
+        type=lambda name: ALIASES.get(name, name),
+        choices=list(ARCHES),
+        help="the architecture (default: this machine's)",
+    )
+    group.add_argument(
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="start from this .config, plain or gzipped, not from the small VM configuration",
+    )
+    group.add_argument(
+        "--fragment",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="merge this config fragment and check that it took effect; repeatable",
+    )
+    group.add_argument(
+        "--patch",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="apply this patch on top of the series; repeatable",
+    )
+    group.add_argument(
+        "--no-stamps", action="store_true", help="leave the series out, and measure totals only"
+    )
+    group.add_argument(
+        "--cflags", default="", metavar="FLAGS", help="more compiler flags, as in --cflags=-O1"
+    )
+    group.add_argument(
+        "--cc", default="", metavar="COMPILER", help="compile with this, such as clang, not gcc"
+    )
+
+
+def kernel_spec(args: argparse.Namespace) -> KernelSpec:
+    """Return what the kernel options ask for."""
+    return KernelSpec(
+        kernel=args.kernel,
+        arch=args.arch,
+        config=args.config,
+        fragments=tuple(args.fragment),
+        patches=tuple(args.patch),
+        stamps=not args.no_stamps,
+        cflags=args.cflags,
+        cc=args.cc,
+    )
+
+
+def add_boot_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that say how to boot it."""
+    group = parser.add_argument_group("boot options")
+    models = ", ".join(arch.cpu_model for arch in ARCHES.values())
+    group.add_argument(
+        "--append",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="add this to the kernel command line; repeatable",
+    )
+    group.add_argument(
+        "--cpu-model", metavar="QEMU-MODEL", help=f"the CPU (default: {models}; host with KVM)"
+    )
+    group.add_argument(
+        "--accel",
+        default="auto",
+        choices=["auto", "kvm", "exact"],
+        help="exact is emulation with a counter that advances once per instruction; "
+        "auto, the default, is KVM where that works and exact elsewhere",
+    )
+    group.add_argument(
+        "--timeout",
+        type=seconds,
+        default=DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help="give up on a guest after this long (default: %(default)g)",
+    )
+
+
+def boot_spec(args: argparse.Namespace) -> BootSpec:
+    """Return what the boot options ask for."""
+    return BootSpec(
+        append=" ".join(args.append),
+        cpu_model=args.cpu_model,
+        accel=args.accel,
+        timeout=args.timeout,
+    )

@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0
+"""xperf-lab patch: put the series into a kernel tree, or take it out."""
+
+import argparse
+from pathlib import Path
+
+from xperf_lab.cli import Subparsers
+from xperf_lab.errors import UsageError
+from xperf_lab.kernel import PatchMismatch, in_place, series, source
+
+EPILOG = """\
+examples:
+  xperf-lab patch ~/linux --check
+  xperf-lab patch ~/linux
+"""
+
+
+def add_parser(subparsers: Subparsers) -> None:
+    """Add the subcommand."""
+    parser = subparsers.add_parser(
+        "patch",
+        help="apply the series to a kernel tree",
+        description="Apply the series for the tree's kernel line, with no fuzz.  If any hunk does\n"
+        "not fit, nothing is changed.  Applying twice is harmless.  This is the only\n"
+        "command that writes to your tree.",
+        epilog=EPILOG,
+    )
+    parser.add_argument("directory", type=Path, metavar="DIR", help="the top of a kernel tree")
+    parser.add_argument("--check", action="store_true", help="only say whether it would work")
+    parser.add_argument("--reverse", action="store_true", help="take the series out again")
+    parser.set_defaults(func=main)
+
+
+def main(args: argparse.Namespace) -> int:
+    """Run the subcommand."""
+    tree = args.directory
+    if not tree.is_dir():
+        raise UsageError(f"{tree} is not a directory")
+    version = source.tree_version(tree)
+    name = f"{tree} (Linux {version})"
+    present = series.is_in(tree)
+    if args.reverse and not present:
+        print(f"{name} does not have the series; nothing to do")
+        return 0
+
+    try:
+        changes = series.changes(tree, version, reverse=present)
+    except PatchMismatch as mismatch:
+        why = " It has the series, but in part, edited or in another version." if present else ""
+        raise PatchMismatch(f"{mismatch}\nNothing in {tree} was changed.{why}") from mismatch
+
+    if present and not args.reverse:
+        print(f"{name} has the series already; nothing to do")
+    elif args.check:
+        action = "can be taken out of" if args.reverse else "fits"
+        print(f"The series {action} {name}: {len(changes)} files would change")
+    else:
+        in_place.commit(tree, changes)
+        action = "Took the series out of" if args.reverse else "Applied the series to"
+        print(f"{action} {name}: {len(changes)} files changed")
+    return 0

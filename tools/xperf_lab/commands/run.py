@@ -1,0 +1,133 @@
+# SPDX-License-Identifier: GPL-2.0
+"""xperf-lab run: build a kernel, boot it in QEMU and measure in it."""
+
+import argparse
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+from xperf_lab import files, kernel, process, results, ui, vm
+from xperf_lab.cli import Subparsers
+from xperf_lab.commands import options
+from xperf_lab.errors import UsageError
+from xperf_lab.kernel import builder, recipe
+from xperf_lab.vm import accel, effect, qemu
+
+EPILOG = """\
+examples:
+  xperf-lab run
+  xperf-lab run --append pti=off --probe syscall --detail -o pti-off.json
+"""
+
+# xperf's own options: the placeholder of the value, if there is one, and the help.
+PASSED_ON = {
+    "probe": ("P,...", "what to measure, or all (default: fault,fault-null,syscall,syscall-null)"),
+    "samples": ("N", "samples of each probe"),
+    "time": ("SECONDS", "time for each probe, by the guest's clock"),
+    "split": (None, "exit 3 unless the kernel gives stamps"),
+    "no-split": (None, "leave the stamps unused, for the plain round trip"),
+    "detail": (None, "split entry and exit further"),
+    "working-set": ("SIZE", "also time the refill of so much memory, such as 256K"),
+    "counter": ("NAME", "auto, timer, or cycles for the PMU of arm64"),
+}
+
+
+def add_parser(subparsers: Subparsers) -> None:
+    """Add the subcommand."""
+    parser = subparsers.add_parser(
+        "run",
+        help="build a kernel, boot it in QEMU and print the split",
+        description="Build a kernel or take it from the cache, boot it in QEMU with no network\n"
+        "and no disk, run xperf in it, and print the spans of each probe.",
+        epilog=EPILOG,
+    )
+    options.add_kernel_options(parser)
+    options.add_boot_options(parser)
+    group = parser.add_argument_group("options for xperf in the guest")
+    for name, (metavar, text) in PASSED_ON.items():
+        if metavar:
+            group.add_argument(f"--{name}", metavar=metavar, action="append", help=text)
+        else:
+            group.add_argument(f"--{name}", action="store_true", help=text)
+    add = parser.add_argument
+    add("--boots", type=options.positive_int, default=1, metavar="N", help="boot so many times")
+    add("--json", action="store_true", help="print the result file in place of the table")
+    add("-o", "--output", type=Path, metavar="FILE", help="save the result file")
+    add("--no-control", action="store_true", help="skip the boots that check each --append option")
+    add("--dry-run", action="store_true", help="print the commands; build and boot nothing")
+    parser.set_defaults(func=main)
+
+
+def xperf_arguments(args: argparse.Namespace) -> list[str]:
+    """Return the options that go to xperf."""
+    words = []
+    for name in PASSED_ON:
+        value = getattr(args, name.replace("-", "_"))
+        if value is True:
+            words.append(f"--{name}")
+        elif value:
+            words += [word for each in value for word in (f"--{name}", each)]
+    return words
+
+
+def main(args: argparse.Namespace) -> int:
+    """Run the subcommand."""
+    spec, boot, words = options.kernel_spec(args), options.boot_spec(args), xperf_arguments(args)
+    _check_arguments(words)
+    if args.dry_run:
+        _describe(spec, boot, words)
+        return 0
+    if args.output:
+        files.check_writable(args.output)
+    vm.check_accel(spec.arch, boot)
+    qemu.check(spec.arch, boot)
+
+    built = kernel.build(spec)
+    boot = vm.resolve_accel(built, boot)
+    result = results.new([])
+    title = f"Booting Linux {built.release} {built.arch} on {qemu.cpu_model(built.arch, boot)}"
+    try:
+        with ui.progress(f"{title} ({boot.accel})", args.boots) as advance:
+            for _ in range(args.boots):
+                latest = vm.measure(built, boot, words)
+                result = results.merge([result, latest])
+                advance()
+        if not args.no_control:
+            _warn(result, list(effect.idle_options(built, boot, words, latest)))
+    finally:
+        # A later boot that fails, or Ctrl-C, does not lose the earlier ones.
+        if result["runs"] and args.output:
+            results.save(result, args.output)
+    files.write_output(None, results.dumps(result) if args.json else results.render(result))
+    return 0
+
+
+def _check_arguments(words: list[str]) -> None:
+    """Have this machine's xperf read the options now, and not the guest's after a long build."""
+    if not words or not kernel.ARCHES[kernel.host_arch()].native:
+        return
+    command: process.Command = [vm.xperf_binary(kernel.host_arch()), "run", *words, "--version"]
+    done = subprocess.run(command, capture_output=True, errors="replace", check=False)
+    if done.returncode == UsageError.status:
+        raise UsageError(done.stderr.strip().removeprefix("xperf: "))
+
+
+def _warn(result: results.Result, warnings: list[str]) -> None:
+    for warning in warnings:
+        ui.warn(warning)
+        for run in result["runs"]:
+            run["warnings"] = [*run.get("warnings", []), warning]
+
+
+def _describe(spec: kernel.KernelSpec, boot: vm.BootSpec, words: list[str]) -> None:
+    if boot.accel == "auto":
+        boot = replace(boot, accel="exact" if accel.kvm_obstacle(spec.arch) else "kvm")
+    boot = vm.boot_for(boot, words)
+    plan = recipe.prepare(spec)
+    command = qemu.command(
+        spec.arch, boot, builder.image_path(plan), Path("INITRAMFS"), spec.stamps
+    )
+    print(f"# Linux {plan.title} {'is in the cache' if builder.find(plan) else 'would be built'}.")
+    print(process.quote(command))
+    print("# The initramfs would run:")
+    print(process.quote(vm.xperf_command(boot, words)))

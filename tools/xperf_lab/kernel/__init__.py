@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0
+"""From a description of a kernel to its image: source, patches, config, build."""
+
+from xperf_lab.kernel.arch import ARCHES, Arch, host_arch
+from xperf_lab.kernel.builder import Kernel, build, configure, workspace
+from xperf_lab.kernel.patches import PatchMismatch
+from xperf_lab.kernel.source import pristine_source
+from xperf_lab.kernel.spec import DEFAULT_LINE, KernelSpec
+from xperf_lab.kernel.workdir import Workspace
+
+__all__ = [
+    "ARCHES",
+    "DEFAULT_LINE",
+    "Arch",
+    "Kernel",
+    "KernelSpec",
+    "PatchMismatch",
+    "Workspace",
+    "build",
+    "configure",
+    "host_arch",
+    "pristine_source",
+    "workspace",
+]

@@ -1,0 +1,144 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Building a kernel, or finding it in the cache."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from xperf_lab import files
+from xperf_lab.kernel import cache, config, pool, symbols
+from xperf_lab.kernel.arch import ARCHES
+from xperf_lab.kernel.recipe import Recipe, prepare
+from xperf_lab.kernel.spec import KernelSpec
+from xperf_lab.kernel.workdir import Workspace
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A finished kernel in the cache."""
+
+    image: Path
+    vmlinux: Path
+    config: Path
+    log: Path  # of the make that finished it, so only of what had to be compiled
+    arch: str
+    release: str
+    stamps: bool
+    origin: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def cross_compile(self) -> str:
+        """The prefix of the binutils that can read it."""
+        return ARCHES[self.arch].cross_compile
+
+    def describe(self) -> dict[str, Any]:
+        """Return what went into it, for the "build" object of a result."""
+        return dict(self.origin)
+
+
+def build(spec: KernelSpec) -> Kernel:
+    """Return the kernel for a spec, compiling only what the cache lacks."""
+    recipe = prepare(spec)
+    if kernel := find(recipe):
+        return kernel
+    symbols.check_names(recipe.settings, recipe.source.tree, recipe.changes)
+    with pool.build_lock() as lock:
+        if kernel := find(recipe):  # the build that we waited for may have been this one
+            return kernel
+        with _borrowed(recipe, lock) as space:
+            log = space.make(Path(recipe.arch.image).name, title=f"Building Linux {recipe.title}")
+            _store(space, log)
+        return _kernel(recipe, cache.use(_entry(recipe)) or {})
+
+
+@contextmanager
+def workspace(spec: KernelSpec) -> Iterator[Workspace]:
+    """Yield a patched, configured tree in which to run any make target.
+
+    It holds the build lock, so build() must not be called inside.  Its paths are good
+    only until the block ends.
+    """
+    recipe = prepare(spec)
+    symbols.check_names(recipe.settings, recipe.source.tree, recipe.changes)
+    with pool.build_lock() as lock, _borrowed(recipe, lock) as space:
+        yield space
+
+
+def configure(spec: KernelSpec) -> Path:
+    """Return the .config that a spec gives, without compiling or waiting for other builds."""
+    recipe = prepare(spec)
+    entry = cache.section("configs") / recipe.config_key
+    if cache.use(entry, "config"):
+        return entry / "config"
+    symbols.check_names(recipe.settings, recipe.source.tree, recipe.changes)
+    with cache.scratch("objects") as temporary, cache.scratch("configs") as folder:
+        space = Workspace(temporary, recipe)
+        space.prepare()
+        shutil.copy(space.config, folder / "config")
+        with cache.lock("config"):
+            if not cache.use(entry, "config"):
+                cache.publish(folder, entry, {"title": recipe.title})
+    return entry / "config"
+
+
+def find(recipe: Recipe) -> Kernel | None:
+    """Return the recipe's kernel if it is in the cache."""
+    record = cache.use(_entry(recipe), Path(recipe.arch.image).name, "vmlinux", "config")
+    return _kernel(recipe, record) if record else None
+
+
+def image_path(recipe: Recipe) -> Path:
+    """Return where the recipe's image is, or will be."""
+    return _entry(recipe) / Path(recipe.arch.image).name
+
+
+def _entry(recipe: Recipe) -> Path:
+    return cache.section("kernels") / recipe.key
+
+
+@contextmanager
+def _borrowed(recipe: Recipe, lock: int) -> Iterator[Workspace]:
+    with pool.borrow(recipe) as folder:
+        space = Workspace(folder, recipe, lock)
+        space.prepare()
+        yield space
+
+
+def _store(space: Workspace, log: str) -> None:
+    recipe = space.recipe
+    release = (space.objects / "include/config/kernel.release").read_text().strip()
+    with cache.scratch("kernels") as folder:
+        shutil.copy(space.objects / recipe.arch.image, folder)
+        shutil.copy(space.objects / "vmlinux", folder)
+        shutil.copy(space.config, folder / "config")
+        (folder / "build.log").write_text(log)
+        cache.publish(folder, _entry(recipe), {"title": recipe.title, "release": release})
+
+
+def _kernel(recipe: Recipe, record: cache.Record) -> Kernel:
+    entry, spec = _entry(recipe), recipe.spec
+    options = config.read(entry / "config")
+    stamps = options.get("CONFIG_XPERF") == "y"
+    origin = {
+        "id": recipe.key,
+        "kernel": recipe.source.version,
+        "stamps": stamps,
+        "compiler": recipe.compiler,
+        "cflags": spec.cflags,
+        "config_sha256": files.sha256_file(entry / "config"),
+        "options": {name: value for name, value in options.items() if value != config.UNSET},
+        "patches": [Path(path).name for path in spec.patches],
+    }
+    return Kernel(
+        image=image_path(recipe),
+        vmlinux=entry / "vmlinux",
+        config=entry / "config",
+        log=entry / "build.log",
+        arch=spec.arch,
+        release=record["release"],
+        stamps=stamps,
+        origin=origin,
+    )

@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Reading kernel configurations and fragments."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from xperf_lab import files, ui
+from xperf_lab.errors import UsageError
+
+CONFIG_LIMIT = 4 * files.MIB
+UNSET = "n"
+
+_SET = re.compile(r'(CONFIG_\w+)\s*=\s*("(?:[^"\\]|\\.)*"|[^\s"#]*)\s*(?:#.*)?', re.ASCII)
+_NOT_SET = re.compile(r"#\s*(CONFIG_\w+)\s+is\s+not\s+set\s*(?:#.*)?", re.ASCII | re.IGNORECASE)
+_VALUE = re.compile(r'[ymn]|-?\d+|(0[xX])?[0-9a-fA-F]+|".*"|')
+# Kconfig would take these for comments, and the request would be lost.
+_NEARLY_NOT_SET = re.compile(r"#\s*(CONFIG_\w+)\s+(is\s+)?(not\s*\w*|unset|no\s+set)\W*", re.I)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One line of a fragment."""
+
+    name: str
+    value: str
+    file: Path
+    line: int
+
+    @property
+    def place(self) -> str:
+        """Where the line is, for a message."""
+        return f"{self.file}:{self.line}"
+
+
+def read_settings(path: Path) -> list[Setting]:
+    """Read a fragment or a whole configuration, plain or gzipped."""
+    data = files.read_bytes(path, CONFIG_LIMIT)
+    if data.startswith(b"\x1f\x8b"):
+        try:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(CONFIG_LIMIT + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            raise UsageError(f"{path} is a damaged gzip file: {error}") from error
+        if len(data) > CONFIG_LIMIT:
+            limit = files.format_size(CONFIG_LIMIT)
+            raise UsageError(f"{path} unpacks to more than the limit of {limit}")
+    return parse_settings(files.decode_text(data, path), path)
+
+
+def parse_settings(text: str, path: Path) -> list[Setting]:
+    """Parse the text of a fragment.  A line that is neither setting nor comment is an error."""
+    settings = []
+    for number, raw in enumerate(text.split("\n"), 1):
+        line = raw.strip().removeprefix("\ufeff")
+        if not line.isascii() and '"' not in line:
+            line = " ".join(line.split())  # no-break spaces, from a web page
+        if (match := _SET.fullmatch(line)) and _VALUE.fullmatch(match[2]):
+            settings.append(Setting(match[1], match[2], path, number))
+        elif match := _NOT_SET.fullmatch(line):
+            settings.append(Setting(match[1], UNSET, path, number))
+        elif (line and not line.startswith("#")) or _NEARLY_NOT_SET.fullmatch(line):
+            raise UsageError(f"{path}:{number}: cannot read {line[:80]!r}{_advice(line)}")
+    return settings
+
+
+def _advice(line: str) -> str:
+    if match := _NEARLY_NOT_SET.fullmatch(line) or re.fullmatch(r"(CONFIG_\w+) is not set", line):
+        return f"; did you mean '# {match[1]} is not set'?"
+    if match := re.fullmatch(r"(?:CONFIG_)?(\w+)(?:\s*[=:]\s*(.*))?", line, re.IGNORECASE):
+        words = {"yes": "y", "on": "y", "true": "y", "no": "n", "off": "n", "false": "n"}
+        value = match[2] or "y"
+        value = words.get(value.lower(), value.lower() if len(value) == 1 else value)
+        if not _VALUE.fullmatch(value):
+            value = '"' + value.strip("\"'\u201c\u201d") + '"'
+        return ui.suggestion(line, [right := f"CONFIG_{match[1].upper()}={value}"]) or (
+            f"; write it as {right}"
+        )
+    return "; a line is CONFIG_NAME=VALUE, '# CONFIG_NAME is not set' or a comment"
+
+
+def values(settings: Iterable[Setting]) -> dict[str, str]:
+    """Return each option's value, "n" for "is not set".  Later settings override earlier."""
+    return {setting.name: setting.value for setting in settings}
+
+
+def read(path: Path) -> dict[str, str]:
+    """Return the options of a configuration file."""
+    return values(read_settings(path))
+
+
+def format_option(name: str, value: str) -> str:
+    """Return an option as kconfig writes it."""
+    return f"# {name} is not set" if value == UNSET else f"{name}={value}"
+
+
+def render(options: Mapping[str, str]) -> str:
+    """Return options as the text of a configuration file."""
+    return "".join(format_option(name, value) + "\n" for name, value in options.items())

@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Working out what patches would do to a tree, without touching it."""
+
+import codecs
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from xperf_lab import files, process
+from xperf_lab.errors import UsageError
+from xperf_lab.kernel import index
+
+PATCH_LIMIT = 64 * files.MIB
+
+# The new content of each changed path; None for a deleted file.
+Changes = dict[str, index.Content | None]
+
+_HEADERS = re.compile(
+    r"^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+).*\n@@ |^diff --git (\S+) (\S+)$", re.MULTILINE
+)
+
+
+class PatchMismatch(UsageError):
+    """A patch does not fit the tree."""
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A unified diff for ``patch -p1``."""
+
+    name: str
+    data: bytes
+    paths: tuple[str, ...]
+
+
+def load(path: Path) -> Patch:
+    """Read a patch and find the files that it names."""
+    data = files.read_bytes(path, PATCH_LIMIT).removeprefix(codecs.BOM_UTF8)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = files.decode_text(data, path).encode()
+    if data.count(b"\n") == data.count(b"\r\n"):
+        data = data.replace(b"\r\n", b"\n")
+    if not data.endswith(b"\n"):
+        data += b"\n"
+
+    paths = set()
+    for header in _HEADERS.findall(os.fsdecode(data)):
+        for name in set(header) - {"", "/dev/null"}:
+            parts = PurePosixPath(name.rstrip()).parts[1:]
+            if not parts:
+                raise UsageError(f"{path}: {name} has no leading a/ or b/; make it with git diff")
+            if ".." in parts:
+                raise UsageError(f"{path}: {name} is outside the kernel tree")
+            paths.add("/".join(parts))
+    if not paths:
+        raise UsageError(f"{path} holds no unified diff")
+    return Patch(path.name, data, tuple(sorted(paths)))
+
+
+def changes(
+    tree: Path, patches: Sequence[Patch], *, reverse: bool = False, on_top_of: Changes | None = None
+) -> Changes:
+    """Apply patches, with no fuzz, to copies of the files they name; return what then differs."""
+    earlier = on_top_of or {}
+    paths = sorted({path for patch in patches for path in patch.paths} | set(earlier))
+    before = {path: index.read(tree / path) for path in paths}
+    with tempfile.TemporaryDirectory(prefix="xperf-patch-") as name:
+        stage = Path(name)
+        for path, content in (before | earlier).items():
+            index.write(stage / path, content)
+        for patch in reversed(patches) if reverse else patches:
+            _apply(stage, patch, reverse)
+        after = {path: index.read(stage / path) for path in paths}
+    return {path: content for path, content in after.items() if content != before[path]}
+
+
+def _apply(stage: Path, patch: Patch, reverse: bool) -> None:
+    command = [
+        process.require("patch"),
+        *("-p1", "--fuzz=0", "--force", "--unified", "--no-backup-if-mismatch", "--reject-file=-"),
+        *(["--reverse"] if reverse else []),
+    ]
+    done = subprocess.run(
+        command,
+        input=patch.data,
+        cwd=stage,
+        env={"LC_ALL": "C"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        check=False,
+    )
+    if done.returncode:
+        report = done.stdout.decode(errors="replace")
+        raise PatchMismatch(f"{patch.name} does not apply: {_first_failure(report)}")
+
+
+def _first_failure(report: str) -> str:
+    """Pick the hunk and its file out of what patch(1) printed."""
+    current = ""
+    for line in report.splitlines():
+        if line.startswith("patching file "):
+            current = line.removeprefix("patching file ")
+        elif failed := re.match(r"Hunk #(\d+) FAILED at (\d+)", line):
+            return f"hunk #{failed[1]} of {current} (near line {failed[2]}) does not match"
+        elif missing := re.match(r"\|\+\+\+ [^/]*/([^\t]+)", line):
+            return f"hunk #1 of {missing[1]} has no such file to change"
+        elif present := re.match(r"The next patch.* would create the file (.+),", line):
+            return f"hunk #1 of {present[1]} creates a file that already exists"
+    return "\n" + process.tail(report, 6)

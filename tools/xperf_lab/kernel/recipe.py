@@ -1,0 +1,128 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Everything that goes into a kernel, read once, and the cache keys that follow from it."""
+
+import shlex
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from xperf_lab import process, resources, ui
+from xperf_lab.errors import UsageError
+from xperf_lab.kernel import cache, config, patches, series, source, symbols
+from xperf_lab.kernel.arch import ARCHES, Arch
+from xperf_lab.kernel.config import Setting
+from xperf_lab.kernel.patches import Changes, PatchMismatch
+from xperf_lab.kernel.source import Source
+from xperf_lab.kernel.spec import KernelSpec
+
+DELETED = "deleted"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A KernelSpec with its files read, so that editing them cannot spoil a running build."""
+
+    spec: KernelSpec
+    source: Source
+    changes: Changes  # what the series and --patch do to the source
+    base: dict[str, str] | None  # None for tinyconfig
+    settings: tuple[Setting, ...]  # what the fragments ask for, each option once
+    compiler: str
+
+    @property
+    def arch(self) -> Arch:
+        """The target."""
+        return ARCHES[self.spec.arch]
+
+    @property
+    def title(self) -> str:
+        """A few words for progress messages and the cache's listing."""
+        spec = self.spec
+        extras = [spec.config, *spec.fragments, *spec.patches]
+        words = [self.source.version, spec.arch, "" if spec.stamps else "no-stamps"]
+        words += [f"+{Path(path).name}" for path in extras if path]
+        return " ".join(filter(None, [*words, spec.cc, spec.cflags]))
+
+    @cached_property
+    def manifest(self) -> dict[str, str]:
+        """The fingerprint of each file that the source's identity does not vouch for."""
+        changed = {path: new.fingerprint if new else DELETED for path, new in self.changes.items()}
+        return self.source.fingerprints | changed
+
+    @cached_property
+    def options(self) -> dict[str, str]:
+        """The options that the fragments ask for."""
+        return config.values(self.settings)
+
+    @cached_property
+    def _setup(self) -> str:
+        spec = self.spec
+        return cache.digest(spec.arch, self.base, self.options, spec.cflags, spec.cc, self.compiler)
+
+    @property
+    def objects_key(self) -> str:
+        """Builds that differ only by patches or edits share one object directory."""
+        return cache.digest(self.source.identity, self._setup, self.spec.stamps)
+
+    @cached_property
+    def config_key(self) -> str:
+        """Changes whenever the .config may."""
+        kconfig = {path: mark for path, mark in self.manifest.items() if symbols.is_kconfig(path)}
+        return cache.digest(self.source.identity, self.source.version, self._setup, kconfig)
+
+    @cached_property
+    def key(self) -> str:
+        """Changes whenever the kernel may."""
+        return cache.digest(self.source.identity, self._setup, self.manifest)
+
+
+def prepare(spec: KernelSpec) -> Recipe:
+    """Read the inputs, the cheap ones first so that a mistake shows at once."""
+    base = _read_base(spec.config) if spec.config else None
+    settings = _read_fragments(spec)
+    extra = [patches.load(Path(path)) for path in spec.patches]
+    compiler = _compiler_version(spec)
+
+    named = source.VERSION.fullmatch(spec.kernel)
+    if spec.stamps and named and source.line_of(spec.kernel) not in series.lines():
+        raise PatchMismatch(
+            f"there is no series for Linux {spec.kernel}. {series.supported()} "
+            "--no-stamps builds any version, to measure totals."
+        )
+    found = source.resolve(spec.kernel)
+    changes: Changes = {}
+    if series.is_in(found.tree):
+        ui.note(f"{spec.kernel} has the series already, and is built as it is")
+    elif spec.stamps:
+        changes = series.changes(found.tree, found.version)
+    if extra:
+        changes = patches.changes(found.tree, extra, on_top_of=changes)
+    return Recipe(spec, found, changes, base, settings, compiler)
+
+
+def _read_base(path: Path) -> dict[str, str]:
+    options = config.read(Path(path))
+    if not options:
+        raise UsageError(f"{path} sets no options, so it is not a kernel configuration")
+    return options
+
+
+def _read_fragments(spec: KernelSpec) -> tuple[Setting, ...]:
+    names = [] if spec.config else ["vm.config", f"vm-{spec.arch}.config"]
+    names += ["xperf.config"] if spec.stamps else []
+    last: dict[str, Setting] = {}
+    for path in [*(resources.KCONFIG / name for name in names), *map(Path, spec.fragments)]:
+        settings = config.read_settings(path)
+        if not settings:
+            ui.warn(f"{path} sets no options")
+        for setting in settings:
+            last.pop(setting.name, None)  # among the members of a choice, the last one wins
+            last[setting.name] = setting
+    return tuple(last.values())
+
+
+def _compiler_version(spec: KernelSpec) -> str:
+    arch = ARCHES[spec.arch]
+    compiler = shlex.split(spec.cc) or [arch.require_gcc()]
+    tools = (compiler, [f"{arch.cross_compile}ld"])
+    return "; ".join(process.output([*tool, "--version"]).partition("\n")[0] for tool in tools)

@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the user asked to have built."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from xperf_lab.errors import UsageError
+from xperf_lab.kernel.arch import ARCHES, host_arch
+
+DEFAULT_LINE = "6.12"
+
+
+@dataclass(frozen=True)
+class KernelSpec:
+    """The kernel options of the command line."""
+
+    kernel: str = DEFAULT_LINE  # a line, a release, a directory or a tarball
+    arch: str = field(default_factory=host_arch)
+    config: Path | None = None  # replaces the small VM configuration
+    fragments: tuple[Path, ...] = ()
+    patches: tuple[Path, ...] = ()  # on top of the series
+    stamps: bool = True
+    cflags: str = ""
+    cc: str = ""  # empty for the architecture's gcc
+
+    def __post_init__(self) -> None:
+        if self.arch not in ARCHES:
+            raise UsageError(f"unknown architecture {self.arch!r}; choose {' or '.join(ARCHES)}")

@@ -1,0 +1,172 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A patched tree with its object directory, and running kbuild in it."""
+
+import os
+import re
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from xperf_lab import process, ui
+from xperf_lab.errors import FailedError
+from xperf_lab.kernel import cache, config, symbols, tree
+from xperf_lab.kernel.recipe import Recipe
+
+REPRODUCIBLE = {
+    "KBUILD_BUILD_TIMESTAMP": "Thu Jan  1 00:00:00 UTC 2026",
+    "KBUILD_BUILD_USER": "xperf",
+    "KBUILD_BUILD_HOST": "xperf",
+    "KBUILD_BUILD_VERSION": "1",
+}
+
+HOST_TOOLS = ("make", "gcc", "flex", "bison", "bc", "perl")
+HEARTBEAT_SECONDS = 30
+
+_COMPILED = re.compile(r"  (?:CC|AS|HOSTCC) +(?:\[M\] +)?(\S+)")
+_ERROR = re.compile(r"\berror\b|\bError\b|undefined reference|\*\*\*|not found")
+
+
+class Workspace:
+    """A folder with src/ and obj/.  Its record says what state the two are in."""
+
+    def __init__(self, folder: Path, recipe: Recipe, lock: int | None = None) -> None:
+        self.folder = folder
+        self.source = folder / "src"
+        self.objects = folder / "obj"
+        self.config = self.objects / ".config"
+        self.recipe = recipe
+        self._lock = lock
+        self._record = cache.read_record(folder) or {}
+
+    def _remember(self, **facts: object) -> None:
+        self._record |= facts
+        cache.write_record(self.folder, self._record)
+
+    def prepare(self) -> None:
+        """Bring the tree and its .config up to date with the recipe."""
+        for tool in HOST_TOOLS:
+            process.require(tool)
+        self.objects.mkdir(exist_ok=True)
+        if self._record.get("running"):
+            self._drop_torn_files()
+        self._update_tree()
+        self._update_config()
+
+    def _drop_torn_files(self) -> None:
+        """Kbuild writes .NAME.cmd after NAME, so a NAME that is newer was never finished."""
+        for note in self.objects.rglob(".*.cmd"):
+            target = note.with_name(note.name[1:].removesuffix(".cmd"))
+            if target.is_file() and target.stat().st_mtime_ns > note.stat().st_mtime_ns:
+                target.unlink()
+
+    def _update_tree(self) -> None:
+        recipe, source = self.recipe, self.recipe.source
+        known = self._record.get("source") == source.identity and self.source.is_dir()
+        manifest = self._record["manifest"] if known else None
+        if manifest == recipe.manifest:
+            return
+        self._remember(source=None)
+        if not self.source.exists() and not source.fingerprints:
+            tree.link(source.tree, self.source)
+            manifest = {}
+        self.source.mkdir(exist_ok=True)
+        tree.update(self.source, recipe, tree.stale_paths(self.source, recipe, manifest))
+        self._remember(source=source.identity, manifest=recipe.manifest)
+
+    def _config_state(self) -> str:
+        text = self.config.read_text(errors="replace") if self.config.exists() else None
+        return cache.digest(self.recipe.config_key, text)
+
+    def _update_config(self) -> None:
+        recipe = self.recipe
+        if self._record.get("configured") == self._config_state():
+            return
+        with ui.progress(f"Configuring Linux {recipe.title}"):
+            if recipe.base is None:
+                self.make("tinyconfig")
+            else:
+                self.config.write_text(config.render(recipe.base))
+            (self.objects / "requested.config").write_text(config.render(recipe.options))
+            merge = self.source / "scripts/kconfig/merge_config.sh"
+            process.output(
+                [merge, "-m", ".config", "requested.config"], self.objects, self.environment()
+            )
+            self.make("olddefconfig")
+        symbols.check_effect(recipe.settings, config.read(self.config), self.source)
+        self._remember(configured=self._config_state())
+
+    def environment(self) -> dict[str, str]:
+        """Return the environment that kbuild runs in."""
+        arch = self.recipe.arch
+        # Debug information then names files from the top of the tree.
+        relative = f"-fdebug-prefix-map={self.source}/= -fdebug-prefix-map={self.objects}=."
+        return {
+            **process.build_environment(),
+            **REPRODUCIBLE,
+            "ARCH": arch.name,
+            "CROSS_COMPILE": arch.cross_compile,
+            "KCFLAGS": f"{relative} {self.recipe.spec.cflags}".strip(),
+            "KAFLAGS": relative,
+        }
+
+    def make(self, *arguments: str, title: str = "", env: Mapping[str, str] | None = None) -> str:
+        """Run make with targets and VARIABLE=VALUE words, and return all that it printed.
+
+        With a title it shows progress.
+        """
+        if not title:
+            return self._make(arguments, env or {}, lambda _name: None)
+        count, spoke = 0, time.monotonic()
+        with ui.progress(title) as advance:
+
+            def compiled(name: str) -> None:
+                nonlocal count, spoke
+                count += 1
+                advance(1, f"{count} files, {name}")
+                if not ui.is_interactive() and time.monotonic() - spoke > HEARTBEAT_SECONDS:
+                    ui.note(f"  {count} files compiled")
+                    spoke = time.monotonic()
+
+            return self._make(arguments, env or {}, compiled)
+
+    def _make(
+        self, arguments: tuple[str, ...], env: Mapping[str, str], compiled: Callable[[str], None]
+    ) -> str:
+        cc = self.recipe.spec.cc
+        command = [
+            *("make", "--no-print-directory", "-C", str(self.source), f"O={self.objects}"),
+            f"-j{len(os.sched_getaffinity(0))}",
+            *([f"CC={cc}"] if cc else []),
+            *arguments,
+        ]
+        self._remember(running=True)
+        lines = []
+        with process.spawn(
+            command,
+            env=self.environment() | dict(env),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            # If this process is killed, the lock lasts until the last compiler has gone.
+            pass_fds=() if self._lock is None else (self._lock,),
+        ) as child:
+            for line in child.stdout or ():
+                lines.append(line.replace(f"{self.source}/", ""))
+                if match := _COMPILED.match(line):
+                    compiled(match[1].removeprefix(f"{self.objects}/"))
+            status = child.wait()
+        if status:
+            raise _failure(arguments, lines)
+        self._remember(running=False)
+        return "".join(lines)
+
+
+def _failure(arguments: tuple[str, ...], lines: list[str]) -> FailedError:
+    """Show the first error, which parallel jobs have usually pushed far from the end."""
+    log = cache.root() / "failed-build.log"
+    log.write_text("".join(lines))
+    said = [line for line in lines if not re.match(r"  [A-Z]{2,}\w* +\S+$", line)]
+    first = next((number for number, line in enumerate(said) if _ERROR.search(line)), len(said))
+    excerpt = process.tail("".join(said[: first + 10]), 16)
+    return FailedError(f"make {' '.join(arguments)} failed:\n{excerpt}\nThe whole log is {log}")

@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Choosing between KVM and exact mode.  That /dev/kvm opens is no proof that KVM works."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from xperf_lab import process, ui
+from xperf_lab.errors import UnsupportedError
+from xperf_lab.kernel import ARCHES, Kernel, cache
+from xperf_lab.vm import machine
+from xperf_lab.vm.spec import BootSpec
+
+KVM_DEVICE = Path("/dev/kvm")
+CPU_INFO = Path("/proc/cpuinfo")
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+
+TRIAL_SECONDS = 10
+
+
+def kvm_obstacle(arch: str) -> str | None:
+    """Return why KVM cannot work, if that shows without booting anything."""
+    if not ARCHES[arch].native:
+        return f"this machine is not {arch}"
+    if not KVM_DEVICE.exists():
+        return f"there is no {KVM_DEVICE}"
+    if arch == "x86_64" and not re.search(r"\b(vmx|svm)\b", CPU_INFO.read_text()):
+        return "the processor offers neither VMX nor SVM"
+    if not os.access(KVM_DEVICE, os.R_OK | os.W_OK):
+        return f"you may not open {KVM_DEVICE}; join the group kvm"
+    return None
+
+
+def check_accel(arch: str, boot: BootSpec) -> None:
+    """Refuse a hopeless --accel kvm before a kernel is built for it."""
+    if boot.accel == "kvm" and (obstacle := kvm_obstacle(arch)):
+        raise _refusal(obstacle)
+
+
+def resolve_accel(kernel: Kernel, boot: BootSpec) -> BootSpec:
+    """Return the boot with "auto" replaced by "kvm" or "exact"."""
+    if boot.accel not in ("auto", "kvm"):
+        return boot
+    obstacle = kvm_obstacle(kernel.arch) or _trial(kernel)
+    if obstacle and boot.accel == "kvm":
+        raise _refusal(obstacle)
+    return replace(boot, accel="exact" if obstacle else "kvm")
+
+
+def _refusal(obstacle: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"KVM does not work here: {obstacle}; --accel exact counts instructions"
+    )
+
+
+def _trial(kernel: Kernel) -> str | None:
+    """Boot under KVM once, and remember the outcome until this machine or QEMU changes."""
+    arch = ARCHES[kernel.arch]
+    emulator = Path(process.require(arch.qemu, arch.qemu_package))
+    key = cache.digest("kvm", BOOT_ID.read_text(), emulator.stat().st_mtime_ns)
+    entry = cache.section("indexes") / key
+    record = cache.use(entry)
+    if record is None:
+        with ui.progress("Trying whether KVM works"):
+            works = _boots(kernel, BootSpec(accel="kvm", timeout=TRIAL_SECONDS))
+            # A kernel that boots nowhere says nothing about KVM.  The real boot will report it.
+            if not works and not _boots(kernel, BootSpec(accel="exact", timeout=3 * TRIAL_SECONDS)):
+                return None
+        record = {"title": f"KVM {'works' if works else 'does not work'}", "works": works}
+        entry.mkdir(exist_ok=True)
+        cache.write_record(entry, record)
+    return None if record["works"] else f"a trial guest did not boot in {TRIAL_SECONDS} s"
+
+
+def _boots(kernel: Kernel, boot: BootSpec) -> bool:
+    try:
+        with machine.launch(kernel, boot, [], {}) as guest:
+            guest.finish()
+    except machine.GuestError:
+        return False
+    return True

@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Sorting the serial port's bytes into kernel messages and the frames that init.c sends."""
+
+import base64
+import binascii
+import re
+import string
+import zlib
+from dataclasses import dataclass, field
+
+# What one guest may print.  A kernel that warns in a loop would otherwise fill the memory.
+OUTPUT_LIMIT = 256 << 20
+
+_PIECES = re.compile(
+    rb"(?P<digits>[\x80-\xbf]+)|(?P<end>\xff)"
+    rb"|(?:[\x00-\x7f]+|[\xc0-\xdf][\x80-\xbf]?|[\xe0-\xef][\x80-\xbf]{0,2}"
+    rb"|[\xf0-\xfe][\x80-\xbf]{0,3})"
+)
+_UNFINISHED = re.compile(rb"(?:[\xc0-\xfe]|[\xe0-\xfe][\x80-\xbf]|[\xf0-\xfe][\x80-\xbf]{2})\Z")
+_BASE64 = bytes.maketrans(
+    bytes(range(0x80, 0xC0)),
+    f"{string.ascii_uppercase}{string.ascii_lowercase}{string.digits}+/".encode(),
+)
+
+
+def _text(data: bytearray) -> str:
+    return data.decode(errors="replace")
+
+
+@dataclass
+class Streams:
+    """What one command has printed so far, and its status once it has ended."""
+
+    stdout: bytearray = field(default_factory=bytearray)
+    stderr: bytearray = field(default_factory=bytearray)
+    status: int | None = None
+
+
+class Console:
+    """Takes the bytes in pieces of any size."""
+
+    def __init__(self) -> None:
+        self.commands = [Streams()]
+        self.done = False
+        self.fault: str | None = None
+        self._size = 0
+        self._messages = bytearray()
+        self._everything = bytearray()
+        self._frame = bytearray()
+        self._held = b""
+
+    @property
+    def messages(self) -> str:
+        """The kernel's messages."""
+        return _text(self._messages)
+
+    @property
+    def everything(self) -> str:
+        """The kernel's messages and the commands' output, as a terminal would show them."""
+        return _text(self._everything)
+
+    def feed(self, data: bytes) -> None:
+        """Take the next bytes."""
+        self._size += len(data)
+        if self._size > OUTPUT_LIMIT:
+            self.fault = f"printed more than the limit of {OUTPUT_LIMIT >> 20} MiB"
+            return
+        data = self._held + data
+        unfinished = _UNFINISHED.search(data, max(len(data) - 3, 0))
+        self._held = unfinished[0] if unfinished else b""
+        for piece in _PIECES.finditer(data, 0, len(data) - len(self._held)):
+            if piece["digits"]:
+                self._frame += piece[0]
+            elif piece["end"]:
+                self._take_frame()
+            else:
+                text = piece[0].replace(b"\r", b"")
+                self._messages += text
+                self._everything += text
+
+    def _take_frame(self) -> None:
+        coded, self._frame = self._frame, bytearray()
+        try:
+            frame = base64.b64decode(coded.translate(_BASE64) + b"==")
+        except binascii.Error:
+            frame = b""
+        if len(frame) < 5 or zlib.adler32(frame[:-4]) != int.from_bytes(frame[-4:]):
+            self.fault = "sent output that arrived damaged"
+            return
+        kind, payload, current = frame[:1], frame[1:-4], self.commands[-1]
+        if kind == b"s":
+            current.status = payload[0]
+            self.commands.append(Streams())
+        elif kind == b"d":
+            self.done = True
+        else:
+            (current.stdout if kind == b"o" else current.stderr).extend(payload)
+            self._everything += payload

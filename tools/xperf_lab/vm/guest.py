@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Running commands, and xperf above all, in a guest."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from xperf_lab import process, results
+from xperf_lab.errors import FailedError, LabError, UnsupportedError, UsageError
+from xperf_lab.kernel import Kernel
+from xperf_lab.vm import machine, programs, qemu
+from xperf_lab.vm.accel import resolve_accel
+from xperf_lab.vm.initramfs import Files
+from xperf_lab.vm.machine import CommandResult, Commands, Guest, GuestOutput
+from xperf_lab.vm.spec import BootSpec
+
+XPERF = "/bin/xperf"
+
+_ERRORS: dict[int, type[LabError]] = {kind.status: kind for kind in (UsageError, UnsupportedError)}
+
+
+@contextmanager
+def start_guest(
+    kernel: Kernel,
+    boot: BootSpec,
+    commands: Commands,
+    files: Files | None = None,
+    qemu_args: Sequence[str] = (),
+) -> Iterator[Guest]:
+    """Boot a guest that runs the commands one after another, and yield it while it does.
+
+    A kernel with stamps boots with xperf=on, unless boot.append has an xperf= of its own.
+    A guest whose commands name xperf gets it as /bin/xperf.
+    """
+    contents = dict(files or {})
+    if XPERF not in contents and any(word in (XPERF, "xperf") for c in commands for word in c):
+        contents[XPERF] = programs.xperf_binary(kernel.arch)
+    with machine.launch(
+        kernel, resolve_accel(kernel, boot), commands, contents, qemu_args
+    ) as guest:
+        yield guest
+
+
+def run_guest(
+    kernel: Kernel,
+    boot: BootSpec,
+    commands: Commands,
+    files: Files | None = None,
+    qemu_args: Sequence[str] = (),
+) -> GuestOutput:
+    """Run the commands in a guest.  One that fails is no error; a panic or a hang is."""
+    with start_guest(kernel, boot, commands, files, qemu_args) as guest:
+        return guest.finish()
+
+
+def xperf_command(boot: BootSpec, xperf_args: Sequence[str] = ()) -> list[str]:
+    """Return the command that measures, for a boot whose accelerator is settled."""
+    clock = [] if boot.accel == "kvm" else ["--clock", boot.accel]
+    return [XPERF, "run", "--json", *clock, *xperf_args]
+
+
+def boot_for(boot: BootSpec, xperf_args: Sequence[str]) -> BootSpec:
+    """Return the boot with the kernel options that these arguments of xperf need."""
+    if "--counter cycles" not in " ".join(xperf_args).replace("=", " "):
+        return boot
+    return replace(boot, append=f"xperf=cycles sysctl.kernel.perf_user_access=1 {boot.append}")
+
+
+def result_of(kernel: Kernel, boot: BootSpec, ran: CommandResult) -> results.Result:
+    """Return the result that xperf_command() printed, labelled with its build and its boot."""
+    if ran.status:
+        kind = _ERRORS.get(ran.status, FailedError)
+        said = process.tail(ran.stderr)
+        raise kind(f"xperf ended with status {ran.status} in the guest:\n{said}")
+    try:
+        result = results.parse(ran.stdout, "xperf's output")
+    except UsageError as error:
+        raise FailedError(str(error)) from error
+    build = kernel.describe() | {
+        "cpu_model": qemu.cpu_model(kernel.arch, boot),
+        "accel": boot.accel,
+    }
+    # The guest's boot_id need not differ between two deterministic boots.
+    return results.label(result, build=build, boot=str(uuid.uuid4()))
+
+
+def measure(kernel: Kernel, boot: BootSpec, xperf_args: Sequence[str] = ()) -> results.Result:
+    """Boot once, run xperf, and return its result."""
+    boot = boot_for(resolve_accel(kernel, boot), xperf_args)
+    output = run_guest(kernel, boot, [xperf_command(boot, xperf_args)])
+    return result_of(kernel, boot, output.results[0])

@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The guest's first process: run the commands in /commands, send their output
+ * and statuses to the host, and reboot.
+ *
+ * /commands holds NUL-terminated strings: a count, that many arguments, the
+ * next count, and so on.
+ *
+ * The one serial port also carries the kernel's messages, which can arrive in
+ * the middle of a frame.  So frames use only bytes that cannot start a UTF-8
+ * character, six bits in each, and the host sorts the two apart (console.py).
+ */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/reboot.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+#define FRAME_STDOUT	'o'
+#define FRAME_STDERR	'e'
+#define FRAME_STATUS	's'
+#define FRAME_DONE	'd'
+
+#define FRAME_DIGIT	0x80
+#define FRAME_END	0xff
+#define PAYLOAD_MAX	3072
+
+/* Shared by all commands, so that one left in the background can still print. */
+static int out_pipe[2], err_pipe[2];
+
+static void __attribute__((noreturn)) leave(void)
+{
+	tcdrain(STDOUT_FILENO);
+	/* Without ACPI x86 cannot power off; QEMU's -no-reboot makes this the exit. */
+	reboot(RB_AUTOBOOT);
+	_exit(1);
+}
+
+static void __attribute__((noreturn)) die(const char *what)
+{
+	dprintf(STDERR_FILENO, "init: %s: %s\n", what, strerror(errno));
+	leave();
+}
+
+static uint32_t adler32(const uint8_t *data, size_t size)
+{
+	uint32_t low = 1, high = 0;
+
+	while (size--) {
+		low = (low + *data++) % 65521;
+		high = (high + low) % 65521;
+	}
+	return high << 16 | low;
+}
+
+/* A frame is its type, its payload and a big-endian checksum of the two. */
+static void send_frame(char type, const void *payload, size_t size)
+{
+	static uint8_t plain[1 + PAYLOAD_MAX + 4], coded[2 * sizeof(plain)];
+	size_t length = 0, sent = 0;
+	uint32_t sum, bits = 0;
+	int pending = 0;
+
+	plain[0] = type;
+	memcpy(plain + 1, payload, size++);
+	sum = adler32(plain, size);
+	for (int shift = 24; shift >= 0; shift -= 8)
+		plain[size++] = sum >> shift;
+
+	for (size_t i = 0; i < size; i++) {
+		bits = bits << 8 | plain[i];
+		for (pending += 8; pending >= 6; pending -= 6)
+			coded[length++] = FRAME_DIGIT | (bits >> (pending - 6) & 0x3f);
+	}
+	if (pending)
+		coded[length++] = FRAME_DIGIT | (bits << (6 - pending) & 0x3f);
+	coded[length++] = FRAME_END;
+
+	while (sent < length) {
+		ssize_t count = write(STDOUT_FILENO, coded + sent, length - sent);
+
+		if (count < 0)
+			die("console");
+		sent += count;
+	}
+}
+
+/* Forward what a pipe holds now, but do not chase a writer that never stops. */
+static void forward(int fd, char type)
+{
+	static char buffer[1 << 16];
+	ssize_t count = read(fd, buffer, sizeof(buffer));
+
+	for (ssize_t at = 0; at < count; at += PAYLOAD_MAX)
+		send_frame(type, buffer + at, count - at < PAYLOAD_MAX ? count - at : PAYLOAD_MAX);
+}
+
+static void __attribute__((noreturn)) execute(char **argv, const sigset_t *mask)
+{
+	int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+	dup2(null, STDIN_FILENO);
+	dup2(out_pipe[1], STDOUT_FILENO);
+	dup2(err_pipe[1], STDERR_FILENO);
+	setsid();
+	sigprocmask(SIG_SETMASK, mask, NULL);
+	execvp(argv[0], argv);
+	dprintf(STDERR_FILENO, "cannot run %s: %s\n", argv[0], strerror(errno));
+	_exit(127);
+}
+
+static void run(char **argv)
+{
+	struct pollfd pipes[] = {
+		{ .fd = out_pipe[0], .events = POLLIN },
+		{ .fd = err_pipe[0], .events = POLLIN },
+	};
+	int raw = 0, ended = 0;
+	pid_t child;
+	uint8_t status;
+	sigset_t none;
+
+	sigemptyset(&none);
+	child = fork();
+	if (child < 0)
+		die("fork");
+	if (!child)
+		execute(argv, &none);
+
+	/* Sleep with no timeout: a periodic wakeup would disturb the measurement. */
+	while (!ended) {
+		pid_t reaped;
+
+		ppoll(pipes, 2, NULL, &none);
+		while (!ended && (reaped = waitpid(-1, &raw, WNOHANG)) > 0)
+			ended = reaped == child;
+		forward(out_pipe[0], FRAME_STDOUT);
+		forward(err_pipe[0], FRAME_STDERR);
+	}
+	status = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
+	send_frame(FRAME_STATUS, &status, sizeof(status));
+}
+
+static char *read_string(FILE *file)
+{
+	char *text = NULL;
+	size_t room = 0;
+
+	if (getdelim(&text, &room, '\0', file) >= 0)
+		return text;
+	free(text);
+	return NULL;
+}
+
+static void run_all(void)
+{
+	FILE *file = fopen("/commands", "re");
+	char *count;
+
+	if (!file)
+		die("/commands");
+	while ((count = read_string(file))) {
+		int argc = atoi(count);
+		char **argv = calloc(argc + 1, sizeof(*argv));
+
+		if (!argv)
+			die("calloc");
+		for (int i = 0; i < argc; i++)
+			argv[i] = read_string(file);
+		run(argv);
+		while (argc--)
+			free(argv[argc]);
+		free(argv);
+		free(count);
+	}
+	fclose(file);
+}
+
+/* Only there so that SIGCHLD interrupts ppoll(). */
+static void child_ended(int number)
+{
+	(void)number;
+}
+
+int main(void)
+{
+	sigset_t blocked;
+
+	/* A kernel may lack any of these; the command that needs one will say so. */
+	mount("proc", "/proc", "proc", 0, NULL);
+	mount("sysfs", "/sys", "sysfs", 0, NULL);
+	mount("devtmpfs", "/dev", "devtmpfs", 0, NULL);
+	mount("debugfs", "/sys/kernel/debug", "debugfs", 0, NULL);
+	setenv("PATH", "/bin:/usr/bin:/sbin:/usr/sbin", 1);
+
+	if (pipe2(out_pipe, O_CLOEXEC) || pipe2(err_pipe, O_CLOEXEC))
+		die("pipe");
+	fcntl(out_pipe[0], F_SETFL, O_NONBLOCK);
+	fcntl(err_pipe[0], F_SETFL, O_NONBLOCK);
+
+	sigemptyset(&blocked);
+	sigaddset(&blocked, SIGCHLD);
+	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	signal(SIGCHLD, child_ended);
+
+	run_all();
+	send_frame(FRAME_DONE, "", 0);
+	leave();
+}

@@ -1,0 +1,203 @@
+# SPDX-License-Identifier: GPL-2.0
+"""One running QEMU: listening to it, and ending it within the time limit."""
+
+import os
+import re
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from xperf_lab import process
+from xperf_lab.errors import FailedError, LabError, UsageError
+from xperf_lab.kernel import ARCHES, Kernel, cache, config
+from xperf_lab.vm import initramfs, programs, qemu
+from xperf_lab.vm.console import Console
+from xperf_lab.vm.spec import BootSpec
+
+Commands = Sequence[Sequence[str]]
+
+CONSOLE_LINES = 30
+
+# Without one of these, built in, the guest stays silent or never reaches init.
+NEEDED_OPTIONS = {
+    "x86_64": ("BLK_DEV_INITRD", "BINFMT_ELF", "SERIAL_8250_CONSOLE"),
+    "arm64": ("BLK_DEV_INITRD", "BINFMT_ELF", "SERIAL_AMBA_PL011_CONSOLE"),
+}
+
+_CRASH = re.compile(
+    r"^.*(BUG:|Oops|Unable to handle|PANIC:|general protection|Kernel panic).*$", re.MULTILINE
+)
+_BAD_CPU = re.compile(
+    r"unable to find CPU model|Property .* not found|Invalid CPU|CPU model .* requires"
+)
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    """One command that ran to its end.  Signal N gives the status 128 + N."""
+
+    argv: tuple[str, ...]
+    status: int
+    stdout: str
+    stderr: str
+
+
+@dataclass(frozen=True)
+class GuestOutput:
+    """What a guest printed."""
+
+    results: list[CommandResult]
+    console: str  # every kernel message from the first on, as in dmesg
+
+
+class GuestError(FailedError):
+    """The guest panicked, hung or vanished.  ``output`` has what it printed until then."""
+
+    def __init__(self, message: str, output: GuestOutput) -> None:
+        super().__init__(message)
+        self.output = output
+
+
+class Guest:
+    """A guest that is running its commands."""
+
+    def __init__(
+        self, child: "subprocess.Popen[bytes]", errors: Path, boot: BootSpec, commands: Commands
+    ) -> None:
+        self.boot = boot
+        self._child = child
+        self._errors = errors
+        self._commands = commands
+        self._deadline = time.monotonic() + boot.timeout
+        self._console = Console()
+        self._ended = False
+        self._news = threading.Condition()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def _listen(self) -> None:
+        assert self._child.stdout
+        while not self._ended:
+            data = os.read(self._child.stdout.fileno(), 1 << 16)
+            with self._news:
+                self._console.feed(data)
+                self._ended = not data or self._console.done or bool(self._console.fault)
+                self._news.notify_all()
+            time.sleep(0.005)  # QEMU writes byte by byte; let some gather
+
+    @property
+    def running(self) -> bool:
+        """Whether it is still at work, and within its time limit."""
+        return not self._ended and time.monotonic() < self._deadline
+
+    @property
+    def text(self) -> str:
+        """The kernel's messages and the commands' output so far."""
+        with self._news:
+            return self._console.everything
+
+    def wait_for(self, pattern: str) -> re.Match[str]:
+        """Wait until the kernel or a command has printed something, and return the match."""
+        regex = re.compile(pattern, re.MULTILINE)
+        self._wait(lambda: regex.search(self._console.everything))
+        if match := regex.search(self.text):
+            return match
+        raise self._failure(f"ended without printing {pattern!r}")
+
+    def finish(self) -> GuestOutput:
+        """Wait for the last command, and return what the guest printed."""
+        self._wait(lambda: False)
+        if self._console.fault or not self._console.done:
+            raise self._failure("stopped before its commands were done")
+        return self._output()
+
+    def stop(self) -> None:
+        """End QEMU.  The guest has no disk, so nothing can be lost."""
+        self._child.kill()
+        self._listener.join()
+
+    def _wait(self, enough: Callable[[], object]) -> None:
+        with self._news:
+            left = min(self._deadline - time.monotonic(), threading.TIMEOUT_MAX)
+            self._news.wait_for(lambda: self._ended or enough(), left)
+
+    def _output(self) -> GuestOutput:
+        results = [
+            CommandResult(
+                tuple(argv),
+                streams.status,
+                streams.stdout.decode(errors="replace"),
+                streams.stderr.decode(errors="replace"),
+            )
+            for argv, streams in zip(self._commands, self._console.commands, strict=False)
+            if streams.status is not None
+        ]
+        return GuestOutput(results, self._console.messages)
+
+    def _failure(self, otherwise: str) -> LabError:
+        timed_out = not self._ended
+        self.stop()
+        console = self._console
+        said = self._errors.read_text(errors="replace").splitlines()
+        complaints = "\n".join(line for line in said if "warning:" not in line)
+        if complaints and not console.everything:
+            if _BAD_CPU.search(complaints):
+                return UsageError(f"bad --cpu-model: {said[-1]}")
+            return GuestError(f"QEMU did not start:\n{process.tail(complaints)}", self._output())
+
+        if crash := _CRASH.search(console.messages):
+            what = f"crashed: {crash[0].strip()}"
+        elif timed_out:
+            what = f"did not finish in {self.boot.timeout:g} s; --timeout allows more"
+        else:
+            what = console.fault or otherwise
+        if not console.everything.strip():
+            return GuestError(f"the guest {what}\nIt printed nothing.", self._output())
+        log = cache.root() / "failed-boot.log"
+        log.write_text(console.everything)
+        last = process.tail(f"{console.everything.rstrip()}\n{complaints}", CONSOLE_LINES)
+        message = f"the guest {what}\nThe console's last lines (all are in {log}):\n{last}"
+        return GuestError(message, self._output())
+
+
+def _check_bootable(kernel: Kernel) -> None:
+    options = config.read(kernel.config)
+    names = (f"CONFIG_{name}" for name in NEEDED_OPTIONS[kernel.arch])
+    if missing := [f"{name}=y" for name in names if options.get(name) != "y"]:
+        raise UsageError(f"to boot in QEMU the kernel needs {', '.join(missing)}; use --fragment")
+
+
+@contextmanager
+def launch(
+    kernel: Kernel,
+    boot: BootSpec,
+    commands: Commands,
+    contents: initramfs.Files,
+    qemu_args: Sequence[str] = (),
+) -> Iterator[Guest]:
+    """Start a guest whose accelerator is settled, and end it on the way out."""
+    arch = ARCHES[kernel.arch]
+    process.require(arch.qemu, arch.qemu_package)
+    _check_bootable(kernel)
+    archive = initramfs.pack({"/init": programs.init_binary(kernel.arch), **contents}, commands)
+    with tempfile.TemporaryDirectory(prefix="xperf-guest-") as name:
+        initrd, errors = Path(name, "initramfs.cpio"), Path(name, "qemu.log")
+        initrd.write_bytes(archive)
+        command = [
+            *qemu.command(kernel.arch, boot, kernel.image, initrd, kernel.stamps),
+            *qemu_args,
+        ]
+        with (
+            errors.open("wb") as log,
+            process.spawn(command, stdout=subprocess.PIPE, stderr=log) as child,
+        ):
+            guest = Guest(child, errors, boot, commands)
+            try:
+                yield guest
+            finally:
+                guest.stop()

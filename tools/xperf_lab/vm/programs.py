@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The static programs that run in a guest, compiled once for each architecture."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from xperf_lab import files, process, resources, ui
+from xperf_lab.kernel import ARCHES, cache
+
+INIT_SOURCE = Path(__file__).with_name("init.c")
+
+
+def init_binary(arch: str) -> Path:
+    """Return the guest's first process."""
+
+    def command(gcc: str) -> process.Command:
+        return [gcc, "-static", "-O2", "-s", "-o", "out/init", "init.c"]
+
+    return _program("init", arch, {"init.c": INIT_SOURCE}, command)
+
+
+def xperf_binary(arch: str) -> Path:
+    """Return the static xperf, with its symbol table."""
+
+    def command(gcc: str) -> process.Command:
+        jobs = len(os.sched_getaffinity(0))
+        return ["make", "-C", "xperf", f"-j{jobs}", "O=../out", f"CC={gcc}"]
+
+    needed = [
+        *(path for path in resources.XPERF_SOURCE.rglob("*") if _is_source(path)),
+        *resources.PATCHES.glob("common/*-xperf-add-the-user-ABI.patch"),
+    ]
+    sources = {str(path.relative_to(resources.ROOT)): path for path in needed}
+    return _program("xperf", arch, sources, command)
+
+
+def _is_source(path: Path) -> bool:
+    return path.name == "Makefile" or path.suffix in (".c", ".h", ".S", ".mk", ".awk", ".sh")
+
+
+def _program(
+    name: str, arch: str, sources: dict[str, Path], command: Callable[[str], process.Command]
+) -> Path:
+    gcc = ARCHES[arch].require_gcc()
+    contents = {place: files.sha256_file(path) for place, path in sources.items()}
+    key = cache.digest(name, process.output([gcc, "--version"]), arch, contents)
+    entry = cache.section("programs") / key
+    if cache.use(entry, name):
+        return entry / name
+    with cache.lock("program"):
+        if cache.use(entry, name):
+            return entry / name
+        # From a copy, because make cannot take a space in the path of its sources.
+        with (
+            cache.scratch("objects") as work,
+            cache.scratch("programs") as folder,
+            ui.progress(f"Compiling {name} for {arch}"),
+        ):
+            for place, path in sources.items():
+                (work / place).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(path, work / place)
+            (work / "out").mkdir()
+            process.output(command(gcc), work, process.build_environment())
+            shutil.copy(work / "out" / name, folder)
+            cache.publish(folder, entry, {"title": f"{name} for {arch}"})
+    return entry / name

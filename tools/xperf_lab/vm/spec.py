@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0
+"""How the user asked to have a kernel booted."""
+
+from dataclasses import dataclass
+
+from xperf_lab.errors import UsageError
+
+# "emulated" runs the CPUs in parallel with no exact counter: for stress tests, not figures.
+ACCELERATORS = ("auto", "kvm", "exact", "emulated")
+
+DEFAULT_TIMEOUT = 120.0
+
+
+@dataclass(frozen=True)
+class BootSpec:
+    """The boot options of the command line."""
+
+    append: str = ""
+    cpu_model: str | None = None
+    accel: str = "auto"
+    cpus: int = 1
+    timeout: float = DEFAULT_TIMEOUT  # seconds, for the whole life of the guest
+    memory: int = 512  # MiB
+
+    def __post_init__(self) -> None:
+        if self.accel not in ACCELERATORS:
+            raise UsageError(f"unknown accelerator {self.accel!r}; choose auto, kvm or exact")
