@@ -102,9 +102,7 @@ def compare(
             notes.append(f"Only in the {side}, so not compared: {listing(names)}.")
     doubts = list(dict.fromkeys([*_design_notes(rows, designs), *_setup_notes(rows, *runs)]))
     notes += doubts + caveats(row.unit for row in rows)
-    for side, members in zip(("base", "new"), runs, strict=True):
-        notes += (f"A {side} run warned: {text}" for run in members for text in warnings(run))
-    notes = list(dict.fromkeys(notes))
+    notes += (f"A run warned: {text}" for text in warnings(runs[0] + runs[1]))
     return Comparison(rows, split(runs)[0], notes, doubts, only_base, only_new, resolution)
 
 

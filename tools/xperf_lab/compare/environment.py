@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from xperf_lab.compare.series import tick_rate
+from xperf_lab.compare.series import rates_differ, tick_rate
 from xperf_lab.results.model import Run
 from xperf_lab.results.text import listing
 
@@ -44,7 +44,10 @@ def _agreed(fact: Difference) -> bool:
 
 
 def _table(groups: Sequence[Sequence[Run]]) -> Iterator[Difference]:
-    described = [_environments(group) for group in groups]
+    runs = [run for group in groups for run in group]
+    # Each run calibrates its clock anew, and the last digits are noise.
+    rate = None if rates_differ(runs) else next(filter(None, map(tick_rate, runs)), None)
+    described = [_environments(group, rate) for group in groups]
     names = dict.fromkeys(name for group in described for facts in group for name in facts)
     configs = all(_OPTION in facts for group in described for facts in group)
     # With no config on one side, every option of the other would be listed.
@@ -58,7 +61,7 @@ def _value(facts: dict[str, str], name: str) -> str:
     return facts.get(name, "n" if name.startswith(_OPTION) else UNKNOWN)
 
 
-def _environments(runs: Sequence[Run]) -> list[dict[str, str]]:
+def _environments(runs: Sequence[Run], shared_rate: float | None) -> list[dict[str, str]]:
     """Flatten each run's environment, but only once for a row of runs that share one."""
     found = []
     previous = None
@@ -70,10 +73,8 @@ def _environments(runs: Sequence[Run]) -> list[dict[str, str]]:
             if key not in _VOLATILE
         }
         if source := (run.get("clock") or {}).get("source"):
-            rate = tick_rate(run)
-            sections["clock"] = (
-                f"{source} at {float(f'{rate:.3g}') / 1e6:g} MHz" if rate else source
-            )
+            rate = tick_rate(run) and (shared_rate or tick_rate(run))
+            sections["clock"] = f"{source} at {rate / 1e6:.4g} MHz" if rate else source
         if sections != previous:
             found.append(dict(_flatten(sections)))
         previous = sections

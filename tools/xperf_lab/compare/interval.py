@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Confidence intervals for the change between two sets of replicates.
 
-Student's t on the differences where replicates are paired, Welch's t where they are
-not, and Fieller's theorem for the ratio. This module knows nothing of runs or spans.
+On a shared machine a run now and then comes out half as dear again, and one such run
+blinds a plain t test. So the centre is a 20% trimmed mean, with Yuen's t: on the differences
+where replicates are paired, and between the sides where they are not. With nothing trimmed
+these are Student's and Welch's tests. Fieller's theorem bounds the ratio.
 """
 
 import math
@@ -16,6 +18,8 @@ Interval = tuple[float, float]
 
 POWER = 0.9
 MOST_REPLICATES = 10_000
+# With fewer, trimming would leave too few degrees of freedom to be worth it.
+_FEWEST_TO_TRIM = 7
 
 
 @dataclass(frozen=True)
@@ -75,33 +79,72 @@ class Fit:
         return high
 
 
+def trimmed(count: int) -> int:
+    """How many of so many replicates are set aside at each end."""
+    return count // 5 if count >= _FEWEST_TO_TRIM else 0
+
+
 def centre(values: Sequence[float]) -> float:
-    """The figure that stands for a set of replicates."""
-    return values[0] if min(values) == max(values) else fmean(values)
+    """The figure that stands for a set of replicates: their trimmed mean."""
+    cut = trimmed(len(values))
+    kept = sorted(values)[cut : len(values) - cut]
+    return kept[0] if kept[0] == kept[-1] else fmean(kept)
+
+
+def centres(base: Sequence[float], new: Sequence[float], paired: bool) -> tuple[float, float]:
+    """The figures of both sides. Those of pairs lie the centre of the differences apart."""
+    if not paired or not trimmed(len(base)):
+        return centre(base), centre(new)
+    level, half = map(centre, _levels_and_halves(base, new))
+    return level - half, level + half
 
 
 def uncertainty(values: Sequence[float], alpha: float) -> float:
     """Half the width of the interval around the centre of at least two replicates."""
-    return _quantile(len(values) - 1, 1 - alpha / 2) * math.sqrt(_covariance(values, values))
+    pulled = _winsorized(values)
+    return _quantile(_kept(values) - 1, 1 - alpha / 2) * math.sqrt(_covariance(pulled, pulled))
 
 
 def fit(base: Sequence[float], new: Sequence[float], paired: bool) -> Fit:
     """Describe two sides of at least two replicates each."""
-    first, second = _covariance(base, base), _covariance(new, new)
-    count = min(len(base), len(new))
-    freedom: float = count - 1
+    if paired:
+        both = list(zip(*map(_winsorized, _levels_and_halves(base, new)), strict=True))
+        xs, ys = [level - half for level, half in both], [level + half for level, half in both]
+    else:
+        xs, ys = _winsorized(base), _winsorized(new)
+    first, second = _covariance(xs, xs), _covariance(ys, ys)
+    freedom: float = min(_kept(base), _kept(new)) - 1
     if not paired and first + second > 0:
         share = first / (first + second)
-        freedom = 1 / (share**2 / (len(base) - 1) + (1 - share) ** 2 / (len(new) - 1))
-    covariance = _covariance(base, new) if paired else 0.0
-    return Fit(centre(base), centre(new), first, second, covariance, freedom, count)
+        freedom = 1 / (share**2 / (_kept(base) - 1) + (1 - share) ** 2 / (_kept(new) - 1))
+    covariance = _covariance(xs, ys) if paired else 0.0
+    count = min(len(base), len(new))
+    return Fit(*centres(base, new, paired), first, second, covariance, freedom, count)
+
+
+def _levels_and_halves(
+    base: Sequence[float], new: Sequence[float]
+) -> tuple[list[float], list[float]]:
+    """Split pairs into what the machine did to both runs, and half of what sets them apart."""
+    pairs = list(zip(base, new, strict=True))
+    return [(x + y) / 2 for x, y in pairs], [(y - x) / 2 for x, y in pairs]
+
+
+def _kept(values: Sequence[float]) -> int:
+    return len(values) - 2 * trimmed(len(values))
+
+
+def _winsorized(values: Sequence[float]) -> list[float]:
+    """Pull the trimmed values in to the nearest kept one. They still count as scatter."""
+    ordered, cut = sorted(values), trimmed(len(values))
+    return [min(max(value, ordered[cut]), ordered[-1 - cut]) for value in values]
 
 
 def _covariance(xs: Sequence[float], ys: Sequence[float]) -> float:
-    """The covariance of the two means, not of the values."""
-    x0, y0 = centre(xs), centre(ys)
+    """The covariance of two centres, from their winsorized values."""
+    x0, y0 = (values[0] if min(values) == max(values) else fmean(values) for values in (xs, ys))
     total = math.fsum((x - x0) * (y - y0) for x, y in zip(xs, ys, strict=True))
-    return total / (len(xs) * (len(xs) - 1))
+    return total / (_kept(xs) * (_kept(xs) - 1))
 
 
 def _quantile(freedom: float, probability: float) -> float:

@@ -9,6 +9,7 @@ from typing import Any
 from xperf_lab.compare.comparison import Comparison, Row
 from xperf_lab.compare.environment import Difference
 from xperf_lab.compare.gate import Gate
+from xperf_lab.compare.interval import trimmed
 from xperf_lab.compare.verdict import FASTER, FEWEST_REPLICATES, INCONCLUSIVE, SLOWER, Change
 from xperf_lab.results.model import EMULATED
 from xperf_lab.results.text import MISSING, listing, number, percent, plural, printable, table
@@ -16,7 +17,6 @@ from xperf_lab.results.text import MISSING, listing, number, percent, plural, pr
 FORMAT = "xperf-comparison"
 VERSION = 1
 
-_WIDTH = 100
 _MOST_OPTIONS = 20
 
 
@@ -49,9 +49,9 @@ def render(comparison: Comparison) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
-def wrap(note: str) -> list[str]:
+def wrap(note: str, width: int = 100) -> list[str]:
     """Break a note into lines for a terminal."""
-    return textwrap.wrap(printable(note), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    return textwrap.wrap(printable(note), width, subsequent_indent="  ", break_on_hyphens=False)
 
 
 def interval_text(change: Change) -> str:
@@ -119,8 +119,9 @@ def _method(comparison: Comparison) -> Iterator[str]:
         else f"{row.replicates[0]} against {row.replicates[1]} {row.replicate}s"
         for row in tested
     )
+    means = "Trimmed means" if any(trimmed(max(row.replicates)) for row in tested) else "Means"
     yield (
-        f"From {listing(list(designs))}. The intervals hold for all rows at once; "
+        f"{means} of {listing(list(designs))}. The intervals hold for all rows at once; "
         f'"same" rules out a change of {comparison.resolution}.'
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from xperf_lab.compare.interval import Interval, centre, fit
+from xperf_lab.compare.interval import Interval, centres, fit
 
 SLOWER, FASTER, SAME, INCONCLUSIVE = "slower", "faster", "same", "inconclusive"
 
@@ -53,7 +53,7 @@ class Question:
 
 def describe(question: Question) -> Change:
     """Give the size of a change, and no opinion on it."""
-    base, new = centre(question.base), centre(question.new)
+    base, new = centres(question.base, question.new, question.paired)
     percent = (new - base) / abs(base) * 100 if abs(base) > 1e-100 else None
     return Change(base, new, new - base, percent)
 
@@ -93,7 +93,7 @@ def _count(question: Question, change: Change) -> Change:
 
 def _test(question: Question, change: Change, alpha: float, margin: float) -> Change:
     fitted = fit(question.base, question.new, question.paired)
-    if fitted.error <= 1e-9 * max(abs(change.base), abs(change.new)):
+    if fitted.error <= 1e-8 * max(abs(change.base), abs(change.new)):
         # No scatter at all means that rounding hid it, so the last digit is the error.
         half = question.step or _last_digit([*question.base, *question.new])
         half = 0.5 if question.counts else half * (1 + 1e-9)

@@ -106,8 +106,7 @@ def _section(name: str, groups: Groups, by_machine: bool, notes: list[str]) -> S
     notes += caveats(series.unit for series in rows.values())
     if not by_machine:
         columns[1:] = [_against(columns[0], one, len(columns) - 1, notes) for one in columns[1:]]
-    if not by_machine or len(columns) <= MOST_COLUMNS:
-        notes += (f"A run warned: {text}" for run in everything for text in warnings(run))
+    notes += (f"A run warned: {text}" for text in warnings(everything))
     if by_machine or len(columns) > 4 * MOST_COLUMNS:
         return Section(name, rows, columns, [], {})
     return Section(name, rows, columns, *environment.split(described))

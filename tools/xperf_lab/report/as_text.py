@@ -26,15 +26,22 @@ def render(report: Report) -> str:
 
 def _table(whole: Table) -> list[str]:
     lines = [whole.title, *wrap(whole.caption)]
-    if whole.prose and len(whole.header) > whole.labels + 1:
-        return [*lines, "", *_by_value(whole)]
+    if whole.prose:
+        rows = _by_value(whole) if len(whole.header) > whole.labels + 1 else _cells(whole)
+        return [*lines, "", *table(list(_folded(rows)), range(len(whole.header)))]
     for part in _parts(whole):
-        left = range(len(part.header) if part.prose else min(part.labels, 2))
-        lines += ["", *table(_cells(part), left)]
+        lines += ["", *table(_cells(part), range(min(part.labels, 2)))]
     return lines
 
 
-def _by_value(whole: Table) -> list[str]:
+def _folded(rows: list[list[str]]) -> Iterator[list[str]]:
+    """Continue a long last cell on further lines."""
+    for *labels, text in rows:
+        for index, line in enumerate(wrap(text, _WIDTH - 40) or [""]):
+            yield [*("" if index else label for label in labels), line]
+
+
+def _by_value(whole: Table) -> list[list[str]]:
     """Give each value a line of its own: a kernel command line fills one."""
     rows = []
     for name, *cells in whole.rows:
@@ -45,7 +52,7 @@ def _by_value(whole: Table) -> list[str]:
         for index, (value, columns) in enumerate(holders.items()):
             who = "the others" if columns is usual and len(usual) > 2 else ", ".join(columns)
             rows.append(["" if index else name.text, f"{who}: {value}"])
-    return table(rows, (0, 1))
+    return rows
 
 
 def _cells(part: Table) -> list[list[str]]:

@@ -104,7 +104,7 @@ def _panels(
 
     The margins are worked out here: Matplotlib's own layout takes longer than all the rest.
     """
-    across = min(across, len(titles))
+    across = len(titles) if len(titles) <= 3 else across
     down = -(-len(titles) // across)
     labels = list(map(_label, labels))
     left = 0.2 + 0.072 * max(map(len, labels))
@@ -156,9 +156,10 @@ def _spans(columns: list[Column], units: dict[str, str], cut: str) -> Iterator[P
             if error:
                 panel.plot([total.value - error, total.value + error], [y, y], "k-", linewidth=1)
             end = max(ends[-1], total.value + error)
-            panel.text(end, y, f"  {number(total.value)}", va="center", fontsize=8)
+            label = number(total.value)
+            panel.annotate(label, (end, y), (3, 0), textcoords="offset points", va="center")
             longest = max(longest, end)
-        panel.set_xlim(0, longest * 1.16 or 1)
+        panel.set_xlim(0, longest * 1.22 or 1)
         panel.set_xlabel(_axis(unit))
     key = [Patch(color=colour, label=span) for span, colour in _COLOURS.items() if span in used]
     figure.legend(handles=key, loc="upper center", ncols=len(key), frameon=False, borderaxespad=0)
@@ -223,8 +224,7 @@ def _changes(section: Section, columns: list[Column], cut: str) -> Iterator[Plot
     limits = [limit for panel in panels for limit in panel.get_xlim()]
     for panel in panels:
         panel.set_xlim(min(*limits, -1), max(*limits, 1))
-    caption = (
-        "With 95% intervals. Orange is slower, blue faster, and grey neither; "
-        "a hollow mark has too few runs for an interval."
-    )
+    caption = "With 95% intervals. Orange is slower, blue faster, and grey neither."
+    if any(row.ci95 is None for column in columns for row in column.changes.values()):
+        caption += " A hollow mark has too few runs for an interval."
     yield Plot("changes", f"Change from {section.columns[0].name}", caption + cut, figure)

@@ -174,9 +174,8 @@ def _key(rows: list[list[Cell]]) -> str:
 def _figure(figure: Figure | None) -> Cell:
     if figure is None:
         return Cell(MISSING)
-    return Cell(
-        number(figure.value), f"+/-{number(float(f'{figure.error:.2g}'))}" if figure.error else ""
-    )
+    error = f"+/-{float(f'{figure.error:.2g}'):.10g}" if figure.error else ""
+    return Cell(number(figure.value), error)
 
 
 def _count(column: Column) -> str:
@@ -188,7 +187,7 @@ def _mean_caption(section: Section) -> str:
     figures = (figure for column in section.columns for figure in column.figures.values())
     if not any(figure.error for figure in figures):
         return ""
-    return " Means and 95% intervals over boots, or over runs where there was one boot."
+    return " With 95% intervals over boots, or else over runs."
 
 
 def _figures(section: Section) -> Table:

@@ -31,6 +31,7 @@ _RUN_KEYS: dict[str, type] = {
     "environment": dict,
     "settings": dict,
     "skipped": dict,
+    "stamps": dict,
     "findings": list,
     "warnings": list,
     "variant": str,

@@ -73,15 +73,18 @@ def boot_of(run: Run) -> str | None:
     return None if boot in (None, "", "unknown") else str(boot)
 
 
-def warnings(run: Run) -> list[str]:
-    """Return what a reader of this run's figures should be told."""
-    found = [str(text) for text in run.get("warnings") or []]
-    for finding in run.get("findings") or []:
-        if isinstance(finding, dict) and finding.get("level") == "warning":
-            found.append(str(finding.get("text")))
-    if run.get("partial"):
-        found.append("the run was cut short")
-    return found
+def warnings(runs: Iterable[Run]) -> list[str]:
+    """Return what a reader of these runs should be told: one line for each kind of trouble."""
+    found: dict[str, str] = {}
+    for run in runs:
+        found |= {str(text): str(text) for text in run.get("warnings") or []}
+        for finding in run.get("findings") or []:
+            if isinstance(finding, dict) and finding.get("level") == "warning":
+                check = str(finding.get("check"))
+                found.setdefault(check, f"{check} {finding.get('text')}")
+        if run.get("partial"):
+            found["partial"] = "the run was cut short"
+    return list(found.values())
 
 
 def caveats(units: Iterable[str]) -> list[str]:

@@ -40,8 +40,12 @@ def _block(variant: str, unit: str, runs: list[Run]) -> list[str]:
         lines += ["", *_metrics(runs)]
     notes = []
     for run in runs:
+        stamps = run.get("stamps") or {}
+        if stamps.get("reason") and not stamps.get("used"):
+            notes.append(f"No split: {stamps['reason']}.")
+            notes += [f"To get one, {stamps['remedy']}."] if stamps.get("remedy") else []
         notes += [f"skipped {name}: {why}" for name, why in (run.get("skipped") or {}).items()]
-        notes += [f"warning: {warning}" for warning in warnings(run)]
+    notes += [f"warning: {warning}" for warning in warnings(runs)]
     notes += caveats([unit] if probes else [])
     return [*lines, "", *dict.fromkeys(notes)] if notes else lines
 
