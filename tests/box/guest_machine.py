@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run the test guest under QEMU.  Its only network is an ssh port on 127.0.0.1."""
+
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from xperf_lab import process
+
+OVMF = Path("/usr/share/OVMF")
+PATIENCE = 1200
+
+
+@dataclass(frozen=True)
+class Guest:
+    name: str
+    ssh_config: Path
+    console: Path
+    qemu: subprocess.Popen
+
+    def ssh(self, script, stdin=None):
+        """Run script as root by plain ssh, apart from the code under test."""
+        return subprocess.run(
+            ["ssh", "-F", self.ssh_config, f"root@{self.name}", script],
+            stdin=stdin or subprocess.DEVNULL, capture_output=True, text=True, timeout=PATIENCE,
+        )  # fmt: skip
+
+    def output(self, script, stdin=None):
+        done = self.ssh(script, stdin)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout.strip()
+
+    def wait_until(self, script):
+        deadline = time.monotonic() + PATIENCE
+        while self.ssh(script).returncode != 0:
+            assert self.qemu.poll() is None, "QEMU has ended"
+            assert time.monotonic() < deadline, self.log()[-3000:]
+            time.sleep(3)
+
+    def log(self):
+        return self.console.read_text(errors="replace")
+
+
+def _free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running(image, folder, name, user, uefi):
+    """Start a guest whose writes are thrown away, and add it to folder's ssh config."""
+    port = _free_port()
+    with (folder / "known_hosts").open("a") as known:
+        known.write(f"{name} {(image / 'host_key.pub').read_text()}")
+    with (folder / "ssh_config").open("a") as config:
+        config.write(
+            f"Host {name}\n HostName 127.0.0.1\n Port {port}\n User {user}\n HostKeyAlias {name}\n"
+            f' IdentityFile "{image / "key"}"\n IdentitiesOnly yes\n IdentityAgent none\n'
+            f' UserKnownHostsFile "{folder / "known_hosts"}"\n GlobalKnownHostsFile /dev/null\n'
+            " StrictHostKeyChecking yes\n BatchMode yes\n ConnectTimeout 30\n"
+            " ServerAliveInterval 30\n KexAlgorithms curve25519-sha256\n"
+        )
+    command = [
+        "qemu-system-x86_64", "-accel", "tcg,thread=single", "-machine", "pc", "-m", "512",
+        "-smp", "1" if uefi else "2", "-nodefaults", "-display", "none",
+        "-serial", f"file:{name}.console", "-device", "i6300esb",
+        "-drive", f"file={image / 'disk.raw'},format=raw,if=virtio,snapshot=on",
+        "-netdev", f"user,id=net,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{port}-:22",
+        "-device", "virtio-net-pci,netdev=net,romfile=",
+    ]  # fmt: skip
+    if uefi:
+        shutil.copy(OVMF / "OVMF_VARS_4M.fd", folder / f"{name}.vars")
+        command += [
+            "-drive", f"if=pflash,format=raw,readonly=on,file={OVMF / 'OVMF_CODE_4M.fd'}",
+            "-drive", f"if=pflash,format=raw,file={name}.vars",
+        ]  # fmt: skip
+    with process.spawn(command, cwd=folder) as qemu:
+        yield Guest(name, folder / "ssh_config", folder / f"{name}.console", qemu)

@@ -1,0 +1,206 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A campaign: rounds of variants on several boxes, kept in a folder that it resumes from.
+
+The folder holds campaign.json, and HOST/VARIANT/boot-N.json for each boot
+measured.  What is missing is what remains to be done.
+"""
+
+import fcntl
+import json
+import re
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+from xperf_lab import results, ui
+from xperf_lab.box import cmdline, kernels
+from xperf_lab.box.shell import Shell
+from xperf_lab.box.survey import Record
+from xperf_lab.box.visits import Boot, FellBackError, Limits, Outcome, visit
+from xperf_lab.errors import FailedError, LabError, UsageError
+from xperf_lab.files import write_atomic
+
+_FORMAT = "xperf-box-campaign"
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One boot of a campaign."""
+
+    variant: str
+    round: int
+    file: Path
+
+
+def parse_variants(texts: Sequence[str]) -> dict[str, str]:
+    """Read each NAME=OPTIONS."""
+    variants: dict[str, str] = {}
+    for text in texts:
+        name, equals, options = text.partition("=")
+        if not equals or not re.fullmatch(r"\w[\w.+-]*", name):
+            raise UsageError(
+                f"--variant {text!r}: expected NAME=OPTIONS, as in nopti=pti=off, "
+                "with a name of letters, digits and _.+-"
+            )
+        if name in variants:
+            raise UsageError(f"--variant {name} is given twice")
+        variants[name] = options
+    return variants or {"default": ""}
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """What to measure on each box."""
+
+    folder: Path
+    variants: dict[str, str]
+    boots: int = 1
+    common: Boot = field(default_factory=Boot)
+    xperf_args: tuple[str, ...] = ()
+    release: str | None = None
+    limits: Limits = field(default_factory=Limits)
+    measure_timeout: int = 1800
+    program: Path | None = None
+
+    def boot(self, variant: str) -> Boot:
+        """Return how to boot a variant."""
+        append = f"{self.common.append} {self.variants[variant]}".strip()
+        return Boot(append, self.common.isolate, self.common.tune)
+
+    def slots(self, shell: Shell) -> list[Slot]:
+        """List the boots in order.  Rounds take turns in direction, so steady drift cancels."""
+        folder = self.folder / re.sub(r"^\.", "%2E", quote(shell.name, safe="@"))
+        names = list(self.variants)
+        return [
+            Slot(name, number, folder / name / f"boot-{number}.json")
+            for number in range(1, self.boots + 1)
+            for name in (names if number % 2 else names[::-1])
+        ]
+
+    def pending(self, shell: Shell) -> list[Slot]:
+        """List the boots that remain."""
+        return [slot for slot in self.slots(shell) if not slot.file.exists()]
+
+    def gathered(self, shell: Shell, variant: str | None = None) -> list[results.Result]:
+        """Return the results so far, of one variant or of all."""
+        files = (slot.file for slot in self.slots(shell) if variant in (None, slot.variant))
+        return [results.load(file) for file in files if file.exists()]
+
+    def keep(self, slot: Slot, outcome: Outcome) -> None:
+        """Store what a boot gave."""
+        assert outcome.result is not None
+        labels = {"variant": slot.variant, "round": slot.round}
+        if len(self.variants) > 1:
+            labels["baseline"] = slot.variant == next(iter(self.variants))
+        slot.file.parent.mkdir(parents=True, exist_ok=True)
+        results.save(results.label(outcome.result, **labels), slot.file)
+
+    def check_same_kernel(self, shell: Shell, kernel: Record) -> None:
+        """Refuse to add to results that another kernel gave."""
+        for run in results.merge(self.gathered(shell))["runs"]:
+            if run.get("build", {}).get("image_sha256") != kernel.image_sha256:
+                raise UsageError(
+                    f"{shell.name}: the results in {self.folder} are from another kernel than "
+                    "the one installed now; choose a new folder with -o"
+                )
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Claim the folder: a new one, or one begun with the same settings."""
+        for variant in self.variants:
+            cmdline.parse_user(self.boot(variant).append)
+        settings = {
+            "variants": self.variants,
+            "append": self.common.append,
+            "isolate": self.common.isolate,
+            "tune": self.common.tune,
+            "xperf_args": list(self.xperf_args),
+        }
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock = (self.folder / ".lock").open("w")
+        except OSError as error:
+            raise UsageError(f"cannot keep results in {self.folder}: {error.strerror}") from None
+        with lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UsageError(f"another `box run` is using {self.folder}") from None
+            path = self.folder / "campaign.json"
+            if not path.exists():
+                document = {"format": _FORMAT, "version": _VERSION, **settings}
+                write_atomic(path, json.dumps(document, indent=1) + "\n")
+            stored = results.read_document(path)
+            results.check_envelope(stored, str(path), _FORMAT, _VERSION)
+            for key, value in settings.items():
+                if stored.get(key) != value:
+                    raise UsageError(
+                        f"{self.folder} holds a campaign with {key} = "
+                        f"{json.dumps(stored.get(key))}, not {json.dumps(value)}; "
+                        "choose a new folder with -o"
+                    )
+            yield
+
+    def run_on(self, shell: Shell, stop: threading.Event) -> None:
+        """Do what remains on one box.  A variant that does not boot is passed over."""
+        slots, pending = self.slots(shell), self.pending(shell)
+        failed: dict[str, None] = {}
+        with visit(shell, self.release, self.limits, self.program, stop) as current:
+            if pending:
+                self.check_same_kernel(shell, kernels.choose(current.facts, self.release))
+            if len(pending) < len(slots):
+                current.note(
+                    f"resuming: {len(slots) - len(pending)} of {len(slots)} boots are done"
+                )
+            for slot in pending:
+                if slot.variant in failed:
+                    continue
+                current.note(f"boot {slots.index(slot) + 1} of {len(slots)}: {slot.variant}")
+                try:
+                    boot = self.boot(slot.variant)
+                    self.keep(slot, current.boot(boot, self.xperf_args, (), self.measure_timeout))
+                except FellBackError as error:
+                    ui.error(str(error))
+                    failed[slot.variant] = None
+        if failed:
+            raise FailedError(f"{shell.name}: did not boot: {', '.join(failed)}")
+
+
+def side_by_side(shells: Sequence[Shell], job: Callable[[Shell, threading.Event], None]) -> int:
+    """Run job for every box at once.  Report each failure, and return the worst status.
+
+    An interrupt asks the jobs to stop and waits for them; a second one does not wait.
+    """
+    stop = threading.Event()
+    statuses = dict.fromkeys(shells, FailedError.status)
+    ended = {shell: threading.Event() for shell in shells}
+
+    def work(shell: Shell) -> None:
+        try:
+            job(shell, stop)
+            statuses[shell] = 0
+        except KeyboardInterrupt:
+            pass
+        except (LabError, OSError) as error:
+            statuses[shell] = getattr(error, "status", FailedError.status)
+            if not stop.is_set():
+                ui.error(str(error))
+        finally:
+            ended[shell].set()
+
+    for shell in shells:
+        threading.Thread(target=work, args=(shell,), daemon=True).start()
+    try:
+        for event in ended.values():
+            event.wait()
+    except (KeyboardInterrupt, SystemExit):
+        stop.set()
+        ui.note("xperf-lab: leaving each box in order first; interrupt again to stop at once")
+        for event in ended.values():
+            event.wait()
+        raise
+    return max(statuses.values())

@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A campaign on the box itself, where each reboot ends the process that asked for it.
+
+Each one-shot boot starts the same command again, which measures and arms the
+next.  The usual kernel never starts it, so a failure cannot become a boot loop.
+"""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from xperf_lab.box import kernels, oneshot
+from xperf_lab.box.campaign import Campaign, Slot
+from xperf_lab.box.shell import Shell
+from xperf_lab.box.visits import Visit
+from xperf_lab.errors import UnsupportedError
+
+LOG = "local.log"
+
+
+def require_root() -> None:
+    """The command runs again at boot as root, so it must be root's from the start."""
+    if os.geteuid() != 0:
+        raise UnsupportedError("`box run --local` carries on after each reboot: run it as root")
+
+
+def resume_script(folder: Path) -> str:
+    """Return shell text that runs this process's command again, from the same folder."""
+    package_parent = Path(__file__).parents[2]
+    command = [
+        "env",
+        f"PYTHONPATH={package_parent}",
+        sys.executable,
+        "-m",
+        "xperf_lab",
+        *sys.argv[1:],
+        "--yes",
+    ]
+    log = shlex.quote(str(folder.absolute() / LOG))
+    return f"cd {shlex.quote(os.getcwd())}\nexec {shlex.join(command)} >>{log} 2>&1\n"
+
+
+def advance(campaign: Campaign, shell: Shell, resume: str) -> bool:
+    """Take the campaign one boot further.  Return whether the box is now rebooting."""
+    current = Visit(shell, campaign.release, campaign.limits, campaign.program)
+    facts = current.facts
+    if not facts["systemd"]:
+        raise UnsupportedError("--local needs systemd; drive this box from another, with --host")
+    if facts.token:
+        # Whatever it was built from may be gone in this boot.
+        current.program = Path(shell.root + oneshot.PROGRAM)
+
+    def token(slot: Slot) -> str:
+        return f"{current.owner}-{campaign.slots(shell).index(slot)}"
+
+    try:
+        kernel = kernels.choose(facts, campaign.release)
+        campaign.check_same_kernel(shell, kernel)
+        for slot in campaign.pending(shell)[:1]:
+            if facts["armed"] == token(slot):
+                boot = campaign.boot(slot.variant)
+                current.check_arrival(kernel, boot, token(slot))
+                outcome = current.measure(
+                    kernel, boot, campaign.xperf_args, (), campaign.measure_timeout
+                )
+                campaign.keep(slot, outcome)
+        for slot in campaign.pending(shell)[:1]:
+            current.start(kernel, campaign.boot(slot.variant), token(slot), resume)
+            return True
+    except BaseException:
+        current.leave()
+        raise
+    current.leave()
+    return bool(facts.token)

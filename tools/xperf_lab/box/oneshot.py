@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The shell text around one boot: arming, the lease, quieting, and going back."""
+
+import shlex
+from collections.abc import Sequence
+from importlib.resources import files
+
+from xperf_lab.box import cmdline, loaders
+from xperf_lab.box.shell import Shell, write_file
+from xperf_lab.box.survey import STATE, Facts, Record
+
+PROGRAM = f"{STATE}/xperf"
+RESUME_UNIT = "xperf-lab-resume.service"
+
+_LEASE = "/run/xperf-lab.lease"
+_UNITS = "/etc/systemd/system"
+# On the root file system: the guard must start even if nothing else mounts.
+_GUARD_SCRIPT = "/etc/xperf-lab-guard.sh"
+# Neither unit is enabled.  Only the one-shot command line asks for them.
+_GUARD = f"""\
+[Unit]
+Description=Give the box back when xperf-lab's lease runs out
+DefaultDependencies=no
+IgnoreOnIsolate=yes
+
+[Service]
+ExecStart=/bin/sh {_GUARD_SCRIPT} {_LEASE} {{lease}}
+"""
+_RESUME = f"""\
+[Unit]
+Description=Carry on with xperf-lab box run --local
+
+[Service]
+ExecStart=/bin/sh {STATE}/resume.sh
+"""
+
+
+def arm(
+    loader: loaders.Loader,
+    kernel: Record,
+    options: Sequence[str],
+    lease: int,
+    resume: str | None = None,
+) -> str:
+    """Make the next boot one of kernel. resume is shell text to run in that boot."""
+    facts = loader.facts
+    path = facts.shell.path
+    texts = {
+        f"{STATE}/armed": f"{cmdline.value(options, cmdline.TOKEN)}\n",
+        f"{STATE}/usual-cmdline": facts.usual_cmdline + "\n",
+    }
+    if facts["systemd"]:
+        texts[_GUARD_SCRIPT] = files(__package__).joinpath("guard.sh").read_text()
+        texts[f"{_UNITS}/{cmdline.GUARD_UNIT}"] = _GUARD.format(lease=lease)
+    if resume:
+        texts[f"{STATE}/resume.sh"] = resume
+        texts[f"{_UNITS}/{RESUME_UNIT}"] = _RESUME
+    return "\n".join([
+        f"(cd {path(kernel.folder)} && sha256sum --quiet -c SHA256SUMS) >&2 ||",
+        "  { echo 'the kernel is incomplete or damaged: install it again' >&2; exit 1; }",
+        *(write_file(path(name), text) for name, text in texts.items()),
+        "sync",
+        loader.arm(kernel, options),
+        "sync",
+    ])  # fmt: skip
+
+
+def disarm(facts: Facts) -> str:
+    """Take away all that arm and a measurement leave on the box."""
+    loader = loaders.find(facts)
+    names = [_GUARD_SCRIPT, f"{_UNITS}/{cmdline.GUARD_UNIT}", f"{_UNITS}/{RESUME_UNIT}"]
+    names += [f"{STATE}/{name}" for name in ("resume.sh", "xperf", "armed")]
+    removal = "rm -f " + " ".join(facts.shell.path(name) for name in names)
+    return "\n".join([*([loader.disarm()] if loader else []), removal, "sync"])
+
+
+def reboot(facts: Facts) -> str:
+    """Reboot through the firmware: kexec and soft reboots would bypass the bootloader."""
+    if not facts["systemd"]:
+        return "reboot"
+    return (
+        "SYSTEMCTL_SKIP_AUTO_KEXEC=1 SYSTEMCTL_SKIP_AUTO_SOFT_REBOOT=1 systemctl --no-block reboot"
+    )
+
+
+def renew(shell: Shell, seconds: int) -> str:
+    """Let the lease run for seconds from now."""
+    lease = shell.path(_LEASE)
+    return (
+        f"read -r now _ <{shell.path('/proc/uptime')}\n"
+        f"echo $((${{now%.*}} + {seconds})) >{lease}.new\nmv {lease}.new {lease}"
+    )
+
+
+def settle(facts: Facts, tune: bool) -> str:
+    """Wait for the boot to end, quiet the box, and print KEY VALUE lines about it.
+
+    Only sysfs is written to, so the reboot that follows puts everything back.
+    """
+    path = facts.shell.path
+    cpu = path("/sys/devices/system/cpu")
+    watchdog = path("/sys/class/watchdog/watchdog0/state")
+    lines = []
+    if facts["systemd"]:
+        lines += [
+            "timeout 120 systemctl is-system-running --wait >/dev/null || :",
+            f"echo guard $(systemctl is-active {cmdline.GUARD_UNIT})",
+            # Before version 250, systemd does not know systemd.watchdog_sec.
+            f"! grep -qsx inactive {watchdog} || busctl set-property org.freedesktop.systemd1 "
+            "/org/freedesktop/systemd1 org.freedesktop.systemd1.Manager RuntimeWatchdogUSec "
+            f"t {cmdline.WATCHDOG_SECONDS * 10**6} || :",
+        ]
+    if tune:
+        lines += [
+            'put() { if [ -f "$2" ] && echo "$1" >"$2"; then echo "tuned ${2##*/}=$1"; fi; }',
+            f'for file in {cpu}/cpufreq/policy*/scaling_governor; do put performance "$file"; done',
+            f"put 1 {cpu}/intel_pstate/no_turbo",
+            f"put 0 {cpu}/cpufreq/boost",
+        ]
+    return "\n".join([
+        *lines,
+        f"echo watchdog $(cat {watchdog} 2>/dev/null)",
+        f"echo isolated $(cat {cpu}/isolated 2>/dev/null)",
+        r"""dmesg | sed -n 's/.*Unknown kernel command line parameters "\(.*\)".*/unknown \1/p'""",
+    ])  # fmt: skip
+
+
+def timed(shell: Shell, command: str, seconds: int, lease: int) -> str:
+    """Run command under a time limit and a lease to match. The last line is its status."""
+    return "\n".join([
+        renew(shell, seconds + lease),
+        "status=0",
+        f"timeout --kill-after=10 {seconds} sh -c {shlex.quote(command)} </dev/null || status=$?",
+        renew(shell, lease),
+        r"printf '\n%s' $status",
+    ])  # fmt: skip

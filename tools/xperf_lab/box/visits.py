@@ -1,0 +1,369 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A visit: any number of one-shot boots of a box, and then back to its usual kernel."""
+
+import hashlib
+import os
+import secrets
+import shlex
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from xperf_lab import results, ui
+from xperf_lab.box import checks, cmdline, kernels, oneshot
+from xperf_lab.box.shell import Shell, UnreachableError
+from xperf_lab.box.survey import Facts, Record, survey
+from xperf_lab.errors import FailedError, LabError, UnsupportedError, UsageError
+
+POLL_SECONDS = 3.0
+
+
+class FellBackError(FailedError):
+    """The kernel did not stay up, and the box is safely in its usual one."""
+
+
+@dataclass(frozen=True)
+class Boot:
+    """How to boot: the user's options, and how to quiet the box."""
+
+    append: str = ""
+    isolate: int | None = None
+    tune: bool = True
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How long to wait, in seconds, and what to try after that."""
+
+    # For the box to answer after a reboot.
+    reboot: int = 900
+    # For the box to hear from us, before it reboots itself.
+    lease: int = 300
+    # Run here, once, if the box does not answer in time.
+    reset_command: str | None = None
+
+
+@dataclass(frozen=True)
+class CommandOutput:
+    """A command's exit status (124 if it ran out of time), and both its streams."""
+
+    status: int
+    output: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one boot gave."""
+
+    result: results.Result | None
+    outputs: list[CommandOutput]
+    boot_id: str
+    cmdline: str
+
+
+@dataclass
+class Visit:
+    """Drives one box.  boot() is start(), await_reboot(), check_arrival() and measure()."""
+
+    shell: Shell
+    release: str | None = None
+    limits: Limits = field(default_factory=Limits)
+    # The static xperf for the box.  By default it is built.
+    program: Path | None = None
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    def __post_init__(self) -> None:
+        self.facts: Facts = survey(self.shell)
+        # Tells this user's interrupted visit, which we take over, from somebody else's.
+        identity = f"{socket.gethostname()} {os.getuid()}" if self.shell.host else "local"
+        self.owner = hashlib.sha256(identity.encode()).hexdigest()[:8]
+        self._usual = None if self.facts.token else self.facts["kernel"]
+        self._rebooting = self.lost = self._has_program = False
+        token = self.facts.token or self.facts["armed"]
+        if self.facts.token and not token.startswith(self.owner):
+            raise UnsupportedError(
+                f"{self.shell.name}: somebody else's `box run` has booted it. If that has ended, "
+                "the box reboots when the lease runs out; so does `reboot` on the box."
+            )
+        self._touched = bool(token) and token.startswith(self.owner)
+
+    def note(self, text: str) -> None:
+        """Report progress."""
+        ui.note(f"{self.shell.name}: {text}")
+
+    def boot(
+        self,
+        boot: Boot,
+        xperf_args: Sequence[str] | None = (),
+        commands: Sequence[str] = (),
+        timeout: int = 1800,
+        release: str | None = None,
+    ) -> Outcome:
+        """Boot once, run xperf (unless xperf_args is None) and then each shell command.
+
+        timeout is for each of them.
+        """
+        if self.shell.host is None:
+            raise UsageError("a reboot would end this process: drive the box from another machine")
+        token = f"{self.owner}-{secrets.token_hex(4)}"
+        if release not in (None, self.facts["kernel"]):
+            # It may have been installed during the visit.
+            self.facts = survey(self.shell)
+        kernel = kernels.choose(self.facts, release or self.release)
+        self.start(kernel, boot, token)
+        self.await_reboot()
+        self.check_arrival(kernel, boot, token)
+        return self.measure(kernel, boot, xperf_args, commands, timeout)
+
+    def options(self, kernel: Record, boot: Boot) -> list[str]:
+        """Return what is added to the usual command line."""
+        words = [*cmdline.SAFETY, *(["xperf=on"] if kernel.stamps else [])]
+        if boot.isolate is not None:
+            words += cmdline.isolation(boot.isolate, self.facts["cpus"])
+        return words + cmdline.parse_user(boot.append)
+
+    def start(self, kernel: Record, boot: Boot, token: str, resume: str | None = None) -> None:
+        """Arm a one-shot boot, and reboot."""
+        if self.stop.is_set():
+            raise KeyboardInterrupt
+        loader = checks.require(self.facts)
+        added = self.options(kernel, boot)
+        if resume:
+            added.append(f"systemd.wants={oneshot.RESUME_UNIT}")
+        options = cmdline.compose(self.facts.usual_cmdline, [*added, f"{cmdline.TOKEN}={token}"])
+        self._touched = True
+        if not self._has_program:
+            self._send_program()
+        script = oneshot.arm(loader, kernel, options, self.limits.lease, resume)
+        self.shell.run(script, "set up a one-shot boot")
+        self.note(
+            f"booting {kernel.release} once" + (f", with {boot.append}" if boot.append else "")
+        )
+        self._reboot()
+
+    def _send_program(self) -> None:
+        program = self.program
+        if program is None:
+            from xperf_lab.vm import xperf_binary
+
+            program = xperf_binary(self.facts.arch)
+        path = self.shell.path(oneshot.PROGRAM)
+        script = f"cat >{path}.new\nchmod 755 {path}.new\nmv {path}.new {path}\n{path} --version"
+        self.shell.run(script, "copy xperf and start it", stdin=program)
+        self._has_program = True
+
+    def _reboot(self) -> None:
+        self._rebooting = True
+        try:
+            self.shell.run(oneshot.reboot(self.facts), "reboot", timeout=300)
+        except UnreachableError:
+            # Going down can cut the connection. The boot ID will tell.
+            pass
+        except LabError:
+            self._rebooting = False
+            raise
+
+    def await_reboot(self, interruptible: bool = True) -> None:
+        """Wait until the box answers: from a new boot, if we have asked for one."""
+        said = self._poll(interruptible)
+        if said and self.limits.reset_command:
+            self.note(f"no answer within {self.limits.reboot} s; running the reset command")
+            environment = os.environ | {"XPERF_HOST": self.shell.name}
+            done = subprocess.run(
+                self.limits.reset_command,
+                shell=True, env=environment, stdin=subprocess.DEVNULL, stdout=2, check=False,
+            )  # fmt: skip
+            said = f"the reset command exited with {done.returncode}" if done.returncode else None
+            said = said or self._poll(interruptible)
+        if said:
+            self.lost = True
+            raise UnreachableError(
+                f"{self.shell.name}: it did not return within {self.limits.reboot} s ({said}).\n"
+                "Reset it or cycle its power. The one-shot entry is good for one boot only, so "
+                "the usual kernel will come up."
+            )
+
+    def _poll(self, interruptible: bool) -> str | None:
+        """Survey the box once it is up.  If time runs out, return the last that was heard."""
+        deadline = time.monotonic() + self.limits.reboot
+        read_id = f"cat {self.shell.path('/proc/sys/kernel/random/boot_id')}"
+        while True:
+            if interruptible and self.stop.is_set():
+                raise KeyboardInterrupt
+            try:
+                boot_id = self.shell.run(read_id, "read the boot ID", timeout=120).strip()
+                if not self._rebooting or boot_id != self.facts["boot_id"]:
+                    self.facts = survey(self.shell)
+                    self._rebooting = False
+                    return None
+                said = "it has not gone down"
+            except LabError as error:
+                said = str(error).removeprefix(f"{self.shell.name}: ").splitlines()[0]
+            if time.monotonic() > deadline:
+                return said
+            time.sleep(POLL_SECONDS)
+
+    def check_arrival(self, kernel: Record, boot: Boot, token: str) -> None:
+        """Check that this is the kernel, and these the options, that were asked for."""
+        facts, name = self.facts, self.shell.name
+        if facts.token is None:
+            raise FellBackError(
+                f"{name}: {kernel.release} did not come up"
+                + (f" with {boot.append}" if boot.append else "")
+                + f", and the box fell back to {facts['kernel']}. It panicked, was refused by the "
+                "bootloader, or could not be reached; the box's console tells which."
+            )
+        words = cmdline.split(facts["cmdline"])
+        missing = [word for word in self.options(kernel, boot) if word not in words]
+        if facts["kernel"] != kernel.release or facts.token != token or missing:
+            raise FailedError(
+                f"{name}: asked for {kernel.release}, but {facts['kernel']} came up with: "
+                + facts["cmdline"]
+                + (f"\nMissing from that: {cmdline.join(missing)}" if missing else "")
+            )
+
+    def measure(
+        self,
+        kernel: Record,
+        boot: Boot,
+        xperf_args: Sequence[str] | None,
+        commands: Sequence[str],
+        timeout: int,
+    ) -> Outcome:
+        """Quiet the box, then run xperf and the commands in the boot that is up."""
+        script = oneshot.renew(self.shell, self.limits.lease + 120)
+        script += "\n" + oneshot.settle(self.facts, boot.tune)
+        state = Facts(self.shell, self.shell.run(script, "quiet the box"))
+        warnings = self._read_back(state, boot)
+        for warning in warnings:
+            ui.warn(f"{self.shell.name}: {warning}")
+
+        result = None
+        if xperf_args is not None:
+            self.note("measuring")
+            result = self._xperf(kernel, boot, xperf_args, timeout)
+            box = {
+                "host": self.shell.name,
+                "bootloader": self.facts["loader"],
+                "watchdog": state["watchdog"] == "active",
+                "tuned": sorted(set(state.all("tuned"))),
+            }
+            build = {"release": kernel.release, "image_sha256": kernel.image_sha256}
+            result = results.label(result, box=box, build=build)
+            for run in result["runs"] if warnings else ():
+                run["warnings"] = [*run.get("warnings", ()), *warnings]
+        outputs = [self._timed(f"exec 2>&1\n{command}", timeout) for command in commands]
+        return Outcome(result, outputs, self.facts["boot_id"], self.facts["cmdline"])
+
+    def _read_back(self, state: Facts, boot: Boot) -> list[str]:
+        """An option given is not an option in effect."""
+        if boot.isolate is not None and boot.isolate not in cmdline.parse_cpus(state["isolated"]):
+            raise FailedError(
+                f"{self.shell.name}: CPU {boot.isolate} is not isolated; "
+                "the kernel needs CONFIG_CPU_ISOLATION"
+            )
+        unknown = {cmdline.name(word) for word in cmdline.split(state["unknown"])}
+        warnings = [
+            f"the kernel reports the boot option {word} as unknown"
+            for word in cmdline.parse_user(boot.append)
+            if cmdline.name(word) in unknown
+        ]
+        if self.facts["systemd"] and state["guard"] != "active":
+            warnings.append("the guard is not running: the box will not reboot if it loses touch")
+        return warnings
+
+    def _xperf(
+        self, kernel: Record, boot: Boot, extra: Sequence[str], timeout: int
+    ) -> results.Result:
+        argv = [self.shell.root + oneshot.PROGRAM, "run", "--json"]
+        if kernel.stamps and "xperf=off" not in cmdline.parse_user(boot.append):
+            argv += [] if "--no-split" in extra else ["--split"]
+        if boot.isolate is not None:
+            argv += ["--cpu", str(boot.isolate)]
+        # Standard output is the result; standard error is shown only if there is none.
+        command = (
+            f"{{ said=$({shlex.join([*argv, *extra])} 2>&1 >&3); }} 3>&1 && exit\n"
+            'status=$?; printf %s "$said"; exit $status'
+        )
+        done = self._timed(command, timeout)
+        if done.status:
+            kind = {2: UsageError, 3: UnsupportedError}.get(done.status, FailedError)
+            said = f"no result within {timeout} s" if done.status == 124 else done.output[-2000:]
+            raise kind(f"{self.shell.name}: xperf exited with {done.status}: {said.strip()}")
+        try:
+            return results.parse(done.output, f"{self.shell.name}: xperf's output")
+        except UsageError as error:
+            raise FailedError(str(error)) from None
+
+    def _timed(self, command: str, timeout: int) -> CommandOutput:
+        script = oneshot.timed(self.shell, command, timeout, self.limits.lease)
+        output, _, status = self.shell.run(script, "measure", timeout=timeout + 120).rpartition(
+            "\n"
+        )
+        return CommandOutput(int(status), output)
+
+    def leave(self) -> None:
+        """Take our entry away, and if a kernel of ours is running, start the reboot."""
+        self.shell.run(oneshot.disarm(self.facts), "take the one-shot entry away")
+        self._has_program = False
+        if self.facts.token:
+            self.note("rebooting into the usual kernel")
+            self._reboot()
+
+    def go_home(self, after_failure: bool) -> None:
+        """Leave the box on its usual kernel, from whatever state the visit ended in."""
+        if not self._touched or self.lost:
+            return
+        if after_failure or self._rebooting:
+            self.await_reboot(interruptible=False)
+        self.leave()
+        if self._rebooting:
+            self.await_reboot(interruptible=False)
+        running = self.facts["kernel"]
+        if self.facts.token or running in self.facts.installed:
+            raise FailedError(
+                f"{self.shell.name}: {running} is still running; look at the boot menu"
+            )
+        if self._usual not in (None, running):
+            ui.warn(f"{self.shell.name}: it ran {self._usual} before, but its default is {running}")
+        self.note(f"back on {running}")
+
+
+@contextmanager
+def visit(
+    shell: Shell,
+    release: str | None = None,
+    limits: Limits | None = None,
+    program: Path | None = None,
+    stop: threading.Event | None = None,
+) -> Iterator[Visit]:
+    """Yield a Visit.  However the block ends, the box is taken back to its usual kernel."""
+    with _exclusive(shell):
+        current = Visit(shell, release, limits or Limits(), program, stop or threading.Event())
+        try:
+            yield current
+        except BaseException as error:
+            if isinstance(error, UnreachableError) and not current.lost:
+                current.note("lost touch; waiting for it, to take it back to its usual kernel")
+            try:
+                current.go_home(after_failure=True)
+            except LabError as second:
+                ui.error(str(second))
+            raise
+        current.go_home(after_failure=False)
+
+
+@contextmanager
+def _exclusive(shell: Shell) -> Iterator[None]:
+    """Keep two commands here off one box.  An abstract socket's name is a lock with no file."""
+    with socket.socket(socket.AF_UNIX) as lock:
+        try:
+            lock.bind(f"\0xperf-lab-box-{hashlib.sha256(repr(shell).encode()).hexdigest()}")
+        except OSError:
+            raise UnsupportedError(f"{shell.name}: another xperf-lab here is using it") from None
+        yield
