@@ -23,13 +23,14 @@ empty		:=
 out		:= $(subst $(empty) ,\ ,$(O))
 
 $(out)/xperf: $(sources) $(headers) $(out)/include/linux/xperf.h Makefile
-	$(CC) $(flags) -I. -I"$(O)/include" $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -static \
+	@echo '  CC      $@'
+	@$(CC) $(flags) -I. -I"$(O)/include" $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -static \
 		-o "$@.$$$$" $(sources) -lm && mv "$@.$$$$" "$@"
 
 # The ABI exists once, in the patch that adds it to the kernel.
 $(out)/include/linux/xperf.h: $(ABI_PATCH)
-	mkdir -p "$(O)/include/linux"
-	awk '/^\+\+\+ /{ on = /uapi\/linux\/xperf\.h/; next } on && sub(/^\+/, "")' \
+	@mkdir -p "$(O)/include/linux"
+	@awk '/^\+\+\+ /{ on = /uapi\/linux\/xperf\.h/; next } on && sub(/^\+/, "")' \
 		"$<" </dev/null >"$@.$$$$" && grep -q PR_XPERF "$@.$$$$" && mv "$@.$$$$" "$@"
 
 clean:

@@ -154,7 +154,10 @@ static bool parse(int argc, char **argv, struct request *request)
 			request->json = true;
 			break;
 		case 'o':
-			request->output = optarg;
+			if (strcmp(optarg, "-"))
+				request->output = optarg;
+			else
+				request->json = true;
 			break;
 		case 'V':
 			puts("xperf " XPERF_VERSION);

@@ -91,11 +91,16 @@ double seconds_now(void)
 	return now.tv_sec + now.tv_nsec / NSEC_PER_SEC;
 }
 
-/* A linear congruential generator: no branches, and the same on every run. */
+static uint64_t random_state;
+
+void random_seed(uint64_t seed)
+{
+	random_state = seed;
+}
+
+/* A linear congruential generator: it has no branch to mispredict. */
 uint32_t random_below(uint32_t limit)
 {
-	static uint64_t state;
-
-	state = state * 6364136223846793005ULL + 1442695040888963407ULL;
-	return (state >> 32) * limit >> 32;
+	random_state = random_state * 6364136223846793005ULL + 1442695040888963407ULL;
+	return (random_state >> 32) * limit >> 32;
 }

@@ -30,6 +30,7 @@ void *map_small_pages(size_t size, int prot);
 size_t page_size(void);
 bool starts_with(const char *text, const char *prefix);
 double seconds_now(void);
+void random_seed(uint64_t seed);
 uint32_t random_below(uint32_t limit);
 
 #endif

@@ -169,7 +169,7 @@ void clock_calibrate(struct clock *clock, const struct counter *counter, enum cl
 	double per_turn;
 	int repeats;
 
-	*clock = (struct clock){ .counter = counter, .per_unit = 1, .step = 1 };
+	*clock = (struct clock){ .counter = counter, .per_unit = 1, .step = 1, .bracket = NAN };
 	if (mode == MODE_EXACT) {
 		clock->unit = UNIT_INSTRUCTIONS;
 		clock->per_unit = counts_per_instruction(counter);
@@ -186,6 +186,8 @@ void clock_calibrate(struct clock *clock, const struct counter *counter, enum cl
 	}
 
 	clock->unit = counter->id == XPERF_COUNTER_PMCCNTR ? UNIT_CYCLES : UNIT_TICKS;
+	/* With the same dither in every run, its luck would not average out over runs. */
+	random_seed(seconds_now() * NSEC_PER_SEC);
 	/* This spins, which also brings the CPU up to speed. */
 	clock->hz = measure_hz(counter);
 	if (clock->unit == UNIT_CYCLES)

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/select.h>
@@ -172,7 +173,7 @@ static void sigaction_begin(struct frame *f)
 	/* The kernel's layout: handler, flags, restorer, mask */
 	static unsigned long action[4], old_action[4];
 
-	action[0] = (unsigned long)close_all;
+	action[0] = (unsigned long)abort;	/* SIGUSR1 is fatal anyway */
 	set_args(f, SIGUSR1, (long)action, (long)old_action, sizeof(action[3]), 0);
 }
 

@@ -100,11 +100,14 @@ static struct finding check_load(const struct machine *m)
 
 static struct finding check_clocksource(const struct machine *m)
 {
-	static const char * const sound[] = { "tsc", "arch_sys_counter", "kvm-clock",
-					      "hyperv_clocksource_tsc_page" };
+	static const char * const sound[] = {
+		"tsc", "tsc-early", "kvm-clock", "hyperv_clocksource_tsc_page", "arch_sys_counter",
+	};
 
 	if (!m->clocksource)
 		return note("unknown", NULL);
+	if (m->identity.emulator)
+		return ok(m->clocksource);
 	for (size_t i = 0; i < ARRAY_SIZE(sound); i++)
 		if (text_is(m->clocksource, sound[i]))
 			return ok(m->clocksource);

@@ -113,7 +113,7 @@ void run_table(FILE *out, const struct run *run)
 		const struct probe_result *result = &run->results[i];
 
 		if (result->skipped)
-			fprintf(out, "%s: skipped; it %s\n", result->probe->name, result->skipped);
+			fprintf(out, "%s: skipped, as it needs kernel stamps\n", result->probe->name);
 		else
 			print_summary(out, &run->clock, result->probe->name, &result->summary);
 	}

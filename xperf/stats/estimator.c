@@ -8,9 +8,12 @@
 
 /* Past this many times its block's median, a sample was interrupted. */
 #define FENCE		4
-/* The quietest one in QUIET_SHARE halves counts, but no fewer than MIN_HALVES. */
-#define QUIET_SHARE	200
-#define MIN_HALVES	16
+/*
+ * The fewer halves count, the shorter the quiet spell that is enough.  A coarse
+ * counter needs more, to bring its rounding down to this share of the total.
+ */
+#define MIN_HALVES	8
+#define ROUNDING_SHARE	0.002
 
 static int64_t elapsed(const struct sample *s)
 {
@@ -50,7 +53,6 @@ static void keep_if_quiet(struct estimator *e, const struct half *half)
 {
 	unsigned int i;
 
-	e->seen++;
 	if (e->kept < ESTIMATOR_HALVES) {
 		for (i = e->kept++; i && e->heap[(i - 1) / 2].noise < half->noise; i = (i - 1) / 2)
 			e->heap[i] = e->heap[(i - 1) / 2];
@@ -80,6 +82,7 @@ void estimator_add(struct estimator *e, const struct sample *block, unsigned int
 		totals[i] = block[i].value[SPAN_TOTAL];
 		walks[i] = block[i].walks;
 	}
+	e->step = step;
 	total_fence = FENCE * (median(totals, count) + step);
 	walk_fence = FENCE * (median(walks, count) + step);
 
@@ -92,7 +95,7 @@ void estimator_add(struct estimator *e, const struct sample *block, unsigned int
 			continue;
 		halves[side].count++;
 		time[side] += elapsed(s);
-		for_each_span(span, s->spans)
+		for_each_span(span, s->spans | BIT(SPAN_TOTAL))
 			halves[side].sum[span] += s->value[span];
 	}
 	for (int side = 0; side < 2; side++) {
@@ -118,9 +121,22 @@ static double student_t(unsigned int freedom)
 	return 1.96 + 2.4 / freedom + 3.8 / (freedom * freedom);
 }
 
+static unsigned int halves_to_use(const struct estimator *e)
+{
+	double sum = 0, count = 0, samples;
+
+	for (unsigned int i = 0; i < e->kept; i++) {
+		sum += e->heap[i].sum[SPAN_TOTAL];
+		count += e->heap[i].count;
+	}
+	/* Rounding gives one sample a deviation of at most half a step. */
+	samples = pow(e->step / 2 / (ROUNDING_SHARE * sum / count), 2);
+	return fmin(e->kept, fmax(MIN_HALVES, samples / (BLOCK_SAMPLES / 2)));
+}
+
 struct estimate estimator_result(const struct estimator *e, enum span span)
 {
-	unsigned int used = fmin(e->kept, fmax(MIN_HALVES, e->seen / QUIET_SHARE));
+	unsigned int used = halves_to_use(e);
 	struct half *quiet = zalloc(sizeof(e->heap));
 	struct estimate result = { .margin = NAN };
 	double sum = 0, count = 0, squares = 0;

@@ -20,7 +20,7 @@
 
 /* All zero is an estimator that has seen nothing. */
 struct estimator {
-	uint64_t seen;
+	double step;
 	unsigned int kept;
 	struct half {
 		float noise;	/* the other half's mean time */

@@ -126,7 +126,13 @@ stub_finish:
 	.irp	reg, r15, r14, r13, r12, rbp, rbx
 	pop	%\reg
 	.endr
-	ret
+	/*
+	 * Not RET.  Mitigations leave the return predictor pointing elsewhere,
+	 * and the front end runs ahead of LFENCE: on Zen 3 with Safe RET, a RET
+	 * here makes the bracket itself a tenth longer.
+	 */
+	pop	%rcx
+	jmp	*%rcx
 
 	.balign	16
 	.globl	arch_spin
