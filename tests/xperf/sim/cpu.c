@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The simulated counter and crossing.
+ *
+ *	SIM_HZ, SIM_STEP	the counter's frequency, and its step in ticks
+ *	SIM_SCALE		stretches the crossing
+ *	SIM_GAP			ns between two crossings, besides the dither
+ *	SIM_NO_DITHER		spins take no time once calibration is over
+ *	SIM_NOISE		share of the time in which crossings take 1.5 times as long
+ *	SIM_INTERRUPTS		share of crossings that an interrupt hits
+ *	SIM_SLOW_SHARE		share of crossings whose entry takes SIM_SLOW_NS more
+ *	SIM_SPOIL		what goes wrong with one crossing in SIM_SPOIL_EVERY
+ *	SIM_HYBRID		CPUs with an odd number are efficiency cores, half as fast
+ */
+#include <errno.h>
+#include <math.h>
+#include <sched.h>
+#include <stdlib.h>
+
+#include "machine/sysfs.h"
+#include "sim.h"
+#include "util.h"
+
+#define SPIN_NS		0.41
+#define READ_NS		7.3
+#define NOISE_SPELL_NS	2e5
+
+/* The truth, in ns.  The tests hold a copy. */
+enum { U2K, ENTRY_ASM, ENTRY_SWITCH, ENTRY_ASM2, ENTRY_C, HANDLER, INSTRUMENT,
+       EXIT_C, EXIT_ASM, EXIT_SWITCH, EXIT_ASM2, K2U };
+static const double truth[] = { 17, 3, 29, 8, 13, 11, 23, 6, 4, 31, 9, 19 };
+
+double sim_now = 1e9;
+static double hz, step, scale, gap, noise, interrupts, slow_share, slow_ns;
+static bool no_dither, hybrid, crossed;
+static unsigned int spoil_every;
+static const char *spoil;
+
+static __attribute__((constructor)) void set_scene(void)
+{
+	hz = sim_setting("SIM_HZ", 1e9);
+	step = sim_setting("SIM_STEP", 1);
+	scale = sim_setting("SIM_SCALE", 1);
+	gap = sim_setting("SIM_GAP", 27);
+	noise = sim_setting("SIM_NOISE", 0);
+	interrupts = sim_setting("SIM_INTERRUPTS", 0);
+	slow_share = sim_setting("SIM_SLOW_SHARE", 0);
+	slow_ns = sim_setting("SIM_SLOW_NS", 0);
+	no_dither = sim_setting("SIM_NO_DITHER", 0);
+	hybrid = sim_setting("SIM_HYBRID", 0);
+	spoil_every = sim_setting("SIM_SPOIL_EVERY", 8);
+	spoil = getenv("SIM_SPOIL");
+	srand48(sim_setting("SIM_SEED", 1));
+	sim_now += 1000 * drand48();
+	/* The low 32 bits wrap early in every run. */
+	sim_now += (0x1p32 / hz - 1.03) * 1e9;
+}
+
+static uint64_t after(double ns)
+{
+	sim_now += ns;
+	return floor(floor(sim_now / 1e9 * hz / step) * step);
+}
+
+static uint64_t sim_read(void)
+{
+	return after(READ_NS);
+}
+
+void arch_spin(uint64_t turns)
+{
+	if (!crossed || !no_dither)
+		sim_now += turns * SPIN_NS;
+}
+
+static bool is_efficiency_core(void)
+{
+	return hybrid && sched_getcpu() % 2;
+}
+
+static bool in_noisy_spell(void)
+{
+	static double until;
+	static bool noisy;
+
+	if (sim_now > until) {
+		until = sim_now + NOISE_SPELL_NS;
+		noisy = drand48() < noise;
+	}
+	return noisy;
+}
+
+static void spoil_frame(struct frame *f)
+{
+	if (text_is(spoil, "unstamped"))
+		f->receipt = 0;
+	else if (text_is(spoil, "stale-record"))
+		f->record.seq--;
+	else if (text_is(spoil, "other-event"))
+		f->record.event++;
+	else if (text_is(spoil, "other-cpu"))
+		f->record.cpu++;
+	else if (text_is(spoil, "migrated"))
+		f->receipt |= XPERF_RECEIPT_MIGRATED;
+	else if (text_is(spoil, "scheduled"))
+		f->receipt |= XPERF_RECEIPT_SCHEDULED;
+	else if (text_is(spoil, "early-stamp"))
+		f->record.first = f->before - 1;
+	else if (text_is(spoil, "late-detail"))
+		f->c_end = f->last + 1;
+	else if (text_is(spoil, "warp"))
+		f->after = f->before - 100;
+	else if (text_is(spoil, "no-detail"))
+		f->record.flags = 0;
+	else if (text_is(spoil, "error"))
+		f->result = f->record.result = -EACCES;
+}
+
+static void give_receipt(struct frame *f)
+{
+	bool detail = sim_armed.flags & XPERF_PROBE_DETAIL, key = f->key == XPERF_DETAIL_KEY;
+
+	f->record.result = f->result;
+	f->result = f->last;
+	f->record.seq = ++sim_seq;
+	f->record.event = sim_armed.event;
+	f->record.cpu = sched_getcpu();
+	f->record.flags = (detail ? XPERF_RECORD_C : 0) | (key ? XPERF_RECORD_SWITCH : 0);
+	f->receipt = (uint64_t)sim_seq << 32 | XPERF_RECEIPT_VALID |
+		     (detail ? XPERF_RECEIPT_C : 0) | (key ? XPERF_RECEIPT_SWITCH : 0);
+}
+
+static void sim_cross(struct frame *f)
+{
+	static unsigned int calls;
+	uint32_t *stamps[] = {
+		&f->record.first, &f->record.switch_start, &f->record.switch_end,
+		&f->record.c_start, &f->record.handler_start, &f->record.handler_end,
+		&f->copy_end, &f->c_end, &f->switch_start, &f->switch_end, &f->last, &f->after,
+	};
+	double factor = scale * (in_noisy_spell() ? 1.5 : 1) * (is_efficiency_core() ? 2 : 1);
+
+	crossed = true;
+	f->before = after(gap);
+	for (size_t i = 0; i < ARRAY_SIZE(stamps); i++) {
+		if (i == ENTRY_ASM && drand48() < slow_share)
+			sim_now += slow_ns;
+		if (i == HANDLER && drand48() < interrupts)
+			sim_now += 3000 + 30000 * drand48();
+		*stamps[i] = after(factor * truth[i]);
+	}
+	f->result = f->nr > 0xffff ? -ENOSYS : 0;
+	f->receipt = 0;
+	if (sim_armed.event)
+		give_receipt(f);
+	if (spoil && ++calls % spoil_every == 0)
+		spoil_frame(f);
+}
+
+static void sim_empty(struct frame *f)
+{
+	crossed = true;
+	f->before = after(gap);
+	f->after = after(READ_NS);
+}
+
+static const struct stub stubs[STUB_COUNT] = {
+	[STUB_empty] = { .run = sim_empty },
+	[STUB_empty + 1 ... STUB_COUNT - 1] = { .run = sim_cross },
+};
+
+const char arch_name[] = "x86_64";
+const struct counter arch_timer = { "tsc", XPERF_COUNTER_TSC, sim_read, stubs };
+
+const struct counter *arch_cycles_open(int cpu)
+{
+	static const struct counter cycles = { "pmccntr", XPERF_COUNTER_PMCCNTR, sim_read, stubs };
+
+	(void)cpu;
+	return &cycles;
+}
+
+void arch_cycles_close(void)
+{
+}
+
+void arch_identify(int cpu, struct cpu_identity *identity)
+{
+	*identity = (struct cpu_identity){
+		.model = cpuinfo_field(cpu, "model name"),
+		.microcode = cpuinfo_field(cpu, "microcode"),
+		.core_type = is_efficiency_core() ? "efficiency" : "performance",
+		.hypervisor = "none",
+	};
+}
+
+bool arch_has_pcid(void)
+{
+	return true;
+}

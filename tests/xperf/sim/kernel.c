@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The simulated kernel, linked in with --wrap.
+ *
+ *	SIM_ROOT		the folder that holds proc/ and sys/
+ *	SIM_STATUS		xperf_info.status; without it, a stock kernel
+ *	SIM_FLAGS, SIM_COUNTER	likewise for those fields
+ *	SIM_ARM_ERRNO		how arming fails
+ *	SIM_CACHES_ERRNO	how turning the caches off fails
+ *	SIM_AFFINITY_ERRNO	how pinning fails
+ */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "sim.h"
+#include "util.h"
+
+#define WRAP(type, name, ...) \
+	type __real_##name(__VA_ARGS__); \
+	type __wrap_##name(__VA_ARGS__); \
+	type __wrap_##name(__VA_ARGS__)
+
+struct xperf_probe sim_armed;
+uint32_t sim_seq;
+static double caches_off_until;
+
+double sim_setting(const char *name, double otherwise)
+{
+	return getenv(name) ? atof(getenv(name)) : otherwise;
+}
+
+static int fail(int error)
+{
+	errno = error;
+	return error ? -1 : 0;
+}
+
+static int describe(struct xperf_info *info)
+{
+	info->version = XPERF_ABI_VERSION;
+	info->status = sim_setting("SIM_STATUS", 0);
+	info->counter = sim_setting("SIM_COUNTER", XPERF_COUNTER_TSC);
+	info->flags = sim_setting("SIM_FLAGS", 0);
+	if (sim_now < caches_off_until)
+		info->flags |= XPERF_INFO_DCACHE_OFF | XPERF_INFO_ICACHE_OFF;
+	return 0;
+}
+
+WRAP(int, prctl, int option, unsigned long op, void *argument)
+{
+	if (option != PR_XPERF || !getenv("SIM_STATUS"))
+		return fail(EINVAL);
+	switch (op) {
+	case XPERF_OP_INFO:
+		return describe(argument);
+	case XPERF_OP_ARM:
+		if (fail(sim_setting("SIM_ARM_ERRNO", 0)))
+			return -1;
+		sim_armed = *(struct xperf_probe *)argument;
+		sim_seq = 0;
+		return 0;
+	case XPERF_OP_DISARM:
+		sim_armed.event = 0;
+		return 0;
+	default:
+		if (fail(sim_setting("SIM_CACHES_ERRNO", 0)))
+			return -1;
+		caches_off_until = sim_now + 1e6 * ((struct xperf_caches_off *)argument)->limit_ms;
+		return open("/dev/null", O_RDONLY | O_CLOEXEC);
+	}
+}
+
+WRAP(int, clock_gettime, clockid_t clock, struct timespec *now)
+{
+	if (clock != CLOCK_MONOTONIC_RAW)
+		return __real_clock_gettime(clock, now);
+	sim_now += 200;
+	*now = (struct timespec){ sim_now / NSEC_PER_SEC, fmod(sim_now, NSEC_PER_SEC) };
+	return 0;
+}
+
+WRAP(int, sched_setaffinity, pid_t pid, size_t size, const cpu_set_t *mask)
+{
+	return fail(sim_setting("SIM_AFFINITY_ERRNO", 0)) ?: __real_sched_setaffinity(pid, size, mask);
+}
+
+WRAP(FILE *, fopen, const char *path, const char *mode)
+{
+	return __real_fopen(format("%s%s", getenv("SIM_ROOT"), path), mode);
+}
+
+WRAP(int, scandir, const char *path, struct dirent ***names, void *filter, void *compare)
+{
+	return __real_scandir(format("%s%s", getenv("SIM_ROOT"), path), names, filter, compare);
+}
