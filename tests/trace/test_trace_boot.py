@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Traces of booted kernels. They are the independent witness for the stamps."""
+
+import json
+
+import pytest
+
+from xperf_lab import vm
+from xperf_lab.errors import FailedError, UnsupportedError
+from xperf_lab.trace import diff
+from xperf_lab.trace.record import record
+
+pytestmark = pytest.mark.boot
+
+TABLES = {"x86_64": ("pti=off", "pti=on"), "arm64": ("kpti=0", "kpti=1")}
+
+
+def check_witness(kernel, probe, append):
+    boot = vm.BootSpec(append, accel="exact")
+    stamped = vm.measure(kernel, boot, ["--probe", probe])["runs"][0]["probes"][probe]["spans"]
+    trace = record(kernel, boot, probe)
+    user = trace.user | {"total": sum(trace.user.values())}
+    counted = {span: count + user.get(span, 0) for span, count in trace.counts().items()}
+    assert len(counted) == 7
+    assert counted == {span: figures["p50"] for span, figures in stamped.items()}
+
+
+@pytest.mark.parametrize("probe", ["syscall", "fault"])
+def test_counts_agree_with_the_stamped_spans(kernel, probe):
+    check_witness(kernel, probe, TABLES[kernel.arch][1])
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("probe", ["syscall-null", "fault-null", "trap", "read"])
+def test_they_agree_for_other_probes_and_routes(kernel, probe):
+    check_witness(kernel, probe, "mitigations=off")
+
+
+def test_pti_reads_as_two_page_table_switches(lab, kernel, tmp_path):
+    files = [tmp_path / "off.json", tmp_path / "on.json"]
+    for append, file in zip(TABLES[kernel.arch], files, strict=True):
+        options = ["--arch", kernel.arch, "--append", f"xperf=off {append}"]
+        done = lab("trace", "--probe", "syscall", *options, "-o", file)
+        assert done.returncode == 0, done.stderr
+    found = json.loads(lab("compare", *files, "--json").stdout)
+    change = {row["name"]: row["delta"] for row in found["rows"]}
+    switches = [
+        (c["span"], c["base"]) for c in found["changes"] if "page tables" in str(c["costly"])
+    ]
+    assert switches == [("entry", 0), ("exit", 0)]
+    assert change["syscall/handler"] == 0
+    functions = {c["symbol"] for c in found["changes"]}
+    if kernel.arch == "x86_64":
+        assert (change["syscall/entry"], change["syscall/exit"]) == (4, 6)
+        assert functions == {"entry_SYSCALL_64"}
+        assert lab("compare", *files).stdout.count("\n@@ ") == 2
+    else:
+        assert {"tramp_vectors", "tramp_exit"} <= functions
+        assert functions <= {
+            "tramp_vectors",
+            "tramp_exit",
+            "__bp_harden_el1_vectors",
+            "vectors",
+            "ret_to_user",
+        }
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("probe", ["syscall", "syscall-null", "fault", "trap", "open-close"])
+def test_without_stamps_the_symbols_give_the_spans(kernel, probe):
+    trace = record(kernel, vm.BootSpec("xperf=off"), probe)
+    spans = [instruction.span for instruction in trace.instructions]
+    order = [span for span, before in zip(spans, [None, *spans], strict=False) if span != before]
+    assert order == ["entry", "handler", "exit"] * (2 if probe == "open-close" else 1)
+    assert trace.instructions[-1].text in ("sysretq", "iretq", "eret")
+    assert not any(i.symbol == "[unknown]" or i.text[0] == "." for i in trace.instructions)
+
+
+@pytest.mark.full
+def test_two_boots_give_the_same_trace(kernel):
+    first, second = (record(kernel, vm.BootSpec(), "syscall") for _ in range(2))
+    assert diff.to_json(first, second)["changes"] == []
+
+
+@pytest.mark.full
+def test_xperfs_refusal_is_passed_on(kernel):
+    with pytest.raises(UnsupportedError, match="needs kernel stamps"):
+        record(kernel, vm.BootSpec("xperf=off"), "fault-null")
+
+
+@pytest.mark.full
+def test_a_panic_ends_it_with_the_console(kernel):
+    with pytest.raises(FailedError, match="Kernel panic"):
+        record(kernel, vm.BootSpec("rdinit=/missing"), "syscall")
+
+
+def test_a_misspelt_probe_is_refused_before_any_build(lab):
+    done = lab("trace", "--probe", "sycall", "--kernel", "/no/such/tree")
+    assert done.returncode == 2 and "did you mean syscall?" in done.stderr

@@ -1,0 +1,151 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Naming instructions and cutting spans, on a miniature kernel that is assembled here."""
+
+import subprocess
+
+import pytest
+
+from xperf_lab.errors import FailedError
+from xperf_lab.kernel import ARCHES
+from xperf_lab.trace import spans
+from xperf_lab.trace.decode import Decoded, decode, disassemble
+from xperf_lab.trace.elf import Image
+from xperf_lab.trace.isa import ISAS
+from xperf_lab.trace.lines import source_lines
+
+X86 = """
+    .macro func name
+    .type \\name, @function
+\\name:
+    .endm
+func start_kernel
+    call helper
+inner_label:
+    mov counter+8(%rip), %rax
+    .size start_kernel, . - start_kernel
+func __helper
+func helper
+    ret
+    .size helper, 1
+    .size __helper, 1
+    .data
+counter: .quad 0, 0
+    .size counter, 16
+"""
+
+ARM64 = """
+_text:
+    .type start_kernel, %function
+start_kernel:
+    bl helper
+    .size start_kernel, 4
+    .type helper, %function
+helper:
+    adrp x1, counter
+    ldr x0, [x1, :lo12:counter+8]
+    mov x1, x2
+    ldr x0, [x1, #8]
+    .size helper, . - helper
+    .balign 4096
+__entry_tramp_text_start:
+tramp_vectors:
+    nop
+    .balign 4096
+tramp_exit:
+    msr ttbr1_el1, x29
+    .size tramp_exit, 4
+    .balign 4096
+__entry_tramp_text_end:
+    .data
+    .balign 4096
+counter: .quad 0, 0
+    .size counter, 16
+_end:
+"""
+
+
+def link(folder, arch, source, *flags):
+    (folder / "init").mkdir()
+    (folder / "init/main.c").write_text(source)
+    command = [ARCHES[arch].require_gcc(), "-nostdlib", "-static", "-no-pie", *flags]
+    command += ["-Wl,-Ttext=0xffffffff81000000,-e,0", "-x", "assembler", "init/main.c"]
+    subprocess.run([*command, "-o", "vmlinux"], cwd=folder, check=True)
+    return Image(folder / "vmlinux")
+
+
+def run(image, arch, places):
+    """places maps each address at which an instruction ran to where it was linked."""
+    code = {pc: image.code(linked, ISAS[arch].longest) for pc, linked in places.items()}
+    return [(d.symbol, d.offset, d.text) for d in decode(arch, image, list(places), code)]
+
+
+@pytest.mark.parametrize("slide", [0, 0x1A200000])
+def test_x86_operands_get_names_wherever_kaslr_put_the_kernel(tmp_path, slide):
+    image = link(tmp_path, "x86_64", X86)
+    linked = (image.addresses[name] for name in ("start_kernel", "helper", "inner_label"))
+    assert run(image, "x86_64", {address + slide: address for address in linked}) == [
+        ("start_kernel", 0, "callq <helper>"),
+        ("helper", 0, "retq"),
+        ("start_kernel", 5, "movq <counter+0x8>(%rip), %rax"),
+    ]
+
+
+@pytest.mark.parametrize("slide", [0, 0x1A200000])
+def test_arm64_variables_and_the_trampolines_second_mapping(tmp_path, slide):
+    image = link(tmp_path, "arm64", ARM64)
+    start = image.addresses["start_kernel"]
+    places = {address + slide: address for address in range(start, start + 20, 4)}
+    places[0xFFFFFBFFFDBF9000] = image.addresses["tramp_exit"]
+    assert run(image, "arm64", places) == [
+        ("start_kernel", 0, "bl <helper>"),
+        ("helper", 0, f"adrp x1, #{image.addresses['counter'] + slide:#x}"),
+        ("helper", 4, "ldr x0, [x1, :lo12:<counter+0x8>]"),
+        ("helper", 8, "mov x1, x2"),
+        ("helper", 12, "ldr x0, [x1, #8]"),
+        ("tramp_exit", 0, "msr ttbr1_el1, x29"),
+    ]
+
+
+@pytest.mark.parametrize(("flags", "line"), [(["-g"], "init/main.c:4"), ([], None)])
+def test_source_lines_are_relative_to_the_tree(tmp_path, flags, line):
+    image = link(tmp_path, "arm64", "\nstart_kernel:\nnop\nhere: ret\n", *flags)
+    here, tool = image.addresses["here"], f"{ARCHES['arm64'].cross_compile}addr2line"
+    assert source_lines(image, [here], tool).get(here) == line
+
+
+def test_an_instruction_that_capstone_lacks_is_still_listed():
+    assert disassemble("x86_64", 0, b"\x0f\x01\xc6\x90") == (3, "wrmsrns")
+    assert disassemble("arm64", 0, b"\xff\xff\xff\xff") == (4, ".inst 0xffffffff")
+
+
+def stay(*steps):
+    return [Decoded(address, 1, symbol, 0, text) for address, symbol, text in steps]
+
+
+def test_the_kernels_own_counter_reads_are_no_stamps():
+    names = ["entry", "sched_clock", "do_syscall_64", "f", *["xperf_stamp_handler_end"] * 2]
+    steps = stay((0, "entry", "swapgs"), *((1, name, "rdtsc") for name in [*names, "exit"]))
+    found = spans.by_stamps(steps, spans.stamps_in(steps, ISAS["x86_64"]))
+    assert found == ["u2k", "entry", "entry", "handler", "handler", "instrument", "exit", "k2u"]
+
+
+def test_a_missing_stamp_is_not_papered_over():
+    steps = stay(*[(1, "xperf_stamp_handler_end", "rdtsc")] * 3, (2, "exit", "rdtsc"))
+    with pytest.raises(FailedError, match="five stamps"):
+        spans.stamps_in(steps, ISAS["x86_64"])
+
+
+def test_a_handler_reached_through_a_retpoline_ends_at_its_return():
+    steps = stay(
+        (10, "do_syscall_64", "callq <thunk>"),
+        (20, "thunk", "callq <thunk+0x2>"),
+        (22, "thunk", "retq"),
+        (30, "__x64_sys_getppid", "jmp <return_thunk>"),
+        (40, "return_thunk", "retq"),
+        (11, "do_syscall_64", "nop"),
+    )
+    assert spans.by_symbols(steps, ISAS["x86_64"]) == [*["entry"] * 3, *["handler"] * 2, "exit"]
+
+
+def test_a_crossing_with_no_known_symbol_is_not_split():
+    assert spans.by_symbols(stay((1, "f", "nop")), ISAS["x86_64"]) == ["kernel"]

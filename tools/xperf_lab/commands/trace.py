@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: GPL-2.0
+"""xperf-lab trace: which instructions does one crossing execute?"""
+
+import argparse
+from pathlib import Path
+
+from xperf_lab import files
+from xperf_lab.cli import Subparsers
+from xperf_lab.commands import options
+from xperf_lab.errors import UsageError
+
+DESCRIPTION = """\
+List every kernel instruction of one crossing, as executed after boot-time patching, with
+its symbol, its span and, if the kernel has debug information, its source line. The guest
+is always emulated. With --no-stamps it works on any kernel that builds.
+
+`xperf-lab compare` shows the difference between two trace files."""
+
+EPILOG = """\
+example:
+  xperf-lab trace --probe syscall --append pti=off -o off.json
+  xperf-lab trace --probe syscall --append pti=on -o on.json
+  xperf-lab compare off.json on.json"""
+
+
+def add_parser(subparsers: Subparsers) -> None:
+    parser = subparsers.add_parser(
+        "trace",
+        help="list the kernel instructions of one crossing",
+        description=DESCRIPTION,
+        epilog=EPILOG,
+    )
+    add = parser.add_argument
+    add("--probe", required=True, metavar="P", help="the probe, such as syscall or fault")
+    add("--json", action="store_true", help="print the trace file in place of the listing")
+    add("-o", "--output", type=Path, metavar="FILE", help="write the trace file, and print totals")
+    options.add_kernel_options(parser)
+    options.add_boot_options(parser)
+    parser.set_defaults(func=main)
+
+
+def main(args: argparse.Namespace) -> int:
+    from xperf_lab.kernel import build
+    from xperf_lab.trace import listing, model
+    from xperf_lab.trace.probe import find_site
+    from xperf_lab.trace.record import record
+    from xperf_lab.vm import qemu
+
+    if args.accel == "kvm":
+        raise UsageError("trace counts instructions under emulation, so it cannot use --accel kvm")
+    to_file = args.output is not None and str(args.output) != "-"
+    if to_file:
+        files.check_writable(args.output)
+    boot = options.boot_spec(args)
+    qemu.check(args.arch, boot)
+    find_site(args.arch, args.probe)
+    trace = record(build(options.kernel_spec(args)), boot, args.probe)
+    if to_file:
+        files.write_atomic(args.output, model.dumps(trace))
+    if args.json or (args.output and not to_file):
+        print(model.dumps(trace), end="")
+    else:
+        print(listing.summary(trace) if to_file else listing.render(trace), end="")
+    return 0

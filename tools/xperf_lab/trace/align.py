@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Pairs the instructions of two traces."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import groupby
+
+from xperf_lab.trace.fold import Line, fold
+from xperf_lab.trace.isa import ISAS
+from xperf_lab.trace.model import Instruction, Trace
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A line of the base trace and its counterpart. One that was added or removed has none.
+
+    operands_differ: the same operation, but on other registers, offsets or constants.
+    """
+
+    base: Line | None
+    new: Line | None
+    operands_differ: bool = False
+
+    @property
+    def line(self) -> Line:
+        """The line to show: the new one, unless it was removed."""
+        line = self.new or self.base
+        assert line is not None
+        return line
+
+    @property
+    def times(self) -> tuple[int, int]:
+        """How often it ran on each side."""
+        return self.base.times if self.base else 0, self.new.times if self.new else 0
+
+    @property
+    def alone(self) -> bool:
+        """Whether the line was added or removed."""
+        return self.base is None or self.new is None
+
+    @property
+    def changed(self) -> bool:
+        """Whether the pair changes the number of instructions executed."""
+        return self.times[0] != self.times[1]
+
+
+def function_of(instruction: Instruction) -> str:
+    """Return an instruction's function, without the suffix of a clone such as .isra.0."""
+    return instruction.symbol.partition(".")[0] or instruction.symbol
+
+
+def align(base: Trace, new: Trace) -> list[Pair]:
+    """Return every folded line of both traces once, in order."""
+    isa = ISAS[base.arch]
+
+    def whole(line: Line) -> Hashable:
+        return function_of(line.instruction), isa.normalise(line.instruction.text)
+
+    def operation(line: Line) -> Hashable:
+        text = line.instruction.text
+        # A call of another function, or a write to CR3, is no mere change of operands.
+        name = isa.normalise(text) if isa.call.match(text) else text.partition(" ")[0]
+        return function_of(line.instruction), name, isa.cost(text)
+
+    # What is the same anchors the alignment. Between anchors, a recompiled function
+    # still pairs up by operation, though its registers and offsets have changed.
+    pairs: list[Pair] = []
+    for same, old, young in _blocks(fold(base.instructions), fold(new.instructions), whole):
+        if same:
+            pairs += map(Pair, old, young)
+            continue
+        for alike, gone, come in _blocks(old, young, operation):
+            if alike:
+                pairs += (Pair(a, b, whole(a) != whole(b)) for a, b in zip(gone, come, strict=True))
+            else:
+                pairs += (Pair(line, None) for line in gone)
+                pairs += (Pair(None, line) for line in come)
+    return _tidy(pairs)
+
+
+def _tidy(pairs: list[Pair]) -> list[Pair]:
+    """Undo lone matches amid changes, such as two unrelated jumps, and put removals first."""
+    split: list[Pair] = []
+    for place, pair in enumerate(pairs):
+        lone = 0 < place < len(pairs) - 1 and pairs[place - 1].alone and pairs[place + 1].alone
+        if lone and pair.base and pair.new and pair.base.instruction != pair.new.instruction:
+            split += Pair(pair.base, None), Pair(None, pair.new)
+        else:
+            split.append(pair)
+    runs = groupby(split, key=lambda pair: pair.alone)
+    return [pair for _, run in runs for pair in sorted(run, key=lambda pair: pair.base is None)]
+
+
+def _blocks(
+    base: Sequence[Line], new: Sequence[Line], key: Callable[[Line], Hashable]
+) -> Iterator[tuple[bool, Sequence[Line], Sequence[Line]]]:
+    matcher = SequenceMatcher(None, list(map(key, base)), list(map(key, new)), autojunk=False)
+    for tag, base_start, base_end, new_start, new_end in matcher.get_opcodes():
+        yield tag == "equal", base[base_start:base_end], new[new_start:new_end]

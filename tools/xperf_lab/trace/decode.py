@@ -1,0 +1,142 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Turns stepped addresses and bytes into named instructions, with symbols for operands."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+
+import capstone
+
+from xperf_lab.trace.elf import Image
+from xperf_lab.trace.isa import ISAS
+from xperf_lab.trace.locate import Locator
+from xperf_lab.trace.model import UNKNOWN_SYMBOL
+
+_WORD = (1 << 64) - 1
+_NUMBER = r"-?(?:0x[0-9a-f]+|\d+)"
+
+# Instructions that the entry code uses and Capstone 5 does not know.
+_NEWER = {b"\x0f\x01\xc6": "wrmsrns", b"\x0f\x01\xe8": "serialize", b"\xf3\x0f\x01\xca": "eretu"}
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """One executed instruction. address is where it was linked."""
+
+    address: int
+    size: int
+    symbol: str
+    offset: int
+    text: str
+
+
+@cache
+def _disassembler(arch: str) -> capstone.Cs:
+    if arch == "arm64":
+        return capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
+    disassembler = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+    disassembler.syntax = capstone.CS_OPT_SYNTAX_ATT
+    return disassembler
+
+
+def disassemble(arch: str, address: int, code: bytes) -> tuple[int, str]:
+    """Return the size and text of the first instruction in code, in the kernel's syntax."""
+    for start, text in _NEWER.items():
+        if arch == "x86_64" and code.startswith(start):
+            return len(start), text
+    for _, size, mnemonic, operands in _disassembler(arch).disasm_lite(code, address, 1):
+        return size, f"{mnemonic} {operands}".strip()
+    if arch == "arm64":
+        return 4, f".inst {int.from_bytes(code, 'little'):#010x}"
+    return 1, ".byte " + ", ".join(f"{byte:#04x}" for byte in code[:4])
+
+
+def decode(
+    arch: str, image: Image, path: Sequence[int], code: Mapping[int, bytes]
+) -> list[Decoded]:
+    """Decode the kernel addresses in path, given the bytes that the guest had at each."""
+    plain = {pc: disassemble(arch, pc, code[pc]) for pc in dict.fromkeys(path)}
+    called = (to for pc, to in pairwise(path) if ISAS[arch].call.match(plain[pc][1]))
+    locator = Locator(image, {pc: code[pc] for pc in plain}, called)
+    namer = _Namer(image, locator)
+    steps = [(pc, *plain[pc]) for pc in path]
+    texts = _arm64_texts(steps, namer.name) if arch == "arm64" else _x86_texts(steps, namer)
+    decoded = []
+    for (pc, size, _), text in zip(steps, texts, strict=True):
+        address = locator.linked(pc)
+        symbol = image.find(address)
+        name, start = (symbol.name, symbol.start) if symbol else (UNKNOWN_SYMBOL, address & ~0xFFF)
+        decoded.append(Decoded(address, size, name, address - start, text))
+    return decoded
+
+
+class _Namer:
+    """Writes an address as <symbol+offset>, where it has a symbol."""
+
+    def __init__(self, image: Image, locator: Locator) -> None:
+        self._image, self._locator = image, locator
+
+    def name(self, address: int) -> str | None:
+        return self._linked(self._locator.linked(address)) if address >> 63 else None
+
+    def per_cpu(self, offset: int) -> str | None:
+        # Until Linux 6.15, x86 links per-CPU variables from address 0, and KASLR leaves them.
+        if offset < self._image.addresses.get("__per_cpu_end", 0) < 1 << 32:
+            return self._linked(offset)
+        return self.name(offset)
+
+    def _linked(self, address: int) -> str | None:
+        symbol = self._image.find(address)
+        if symbol is None:
+            return None
+        offset = address - symbol.start
+        return f"<{symbol.name}+{offset:#x}>" if offset else f"<{symbol.name}>"
+
+
+_Step = tuple[int, int, str]
+_X86_OPERAND = re.compile(rf"(?<![\w%])(%gs:)?({_NUMBER})(\(%rip\))?")
+
+
+def _x86_texts(steps: Sequence[_Step], namer: _Namer) -> Iterator[str]:
+    @cache
+    def named(pc: int, size: int, text: str) -> str:
+        def operand(match: re.Match[str]) -> str:
+            segment, number, relative = match.groups("")
+            address = (int(number, 0) + (pc + size if relative else 0)) & _WORD
+            name = namer.per_cpu(address) if segment else namer.name(address)
+            if name is None and relative:
+                name = f"{address:#x}"
+            return segment + name + relative if name else match[0]
+
+        return _X86_OPERAND.sub(operand, text)
+
+    return (named(*step) for step in steps)
+
+
+_ARM64_PAGE = re.compile(r"adrp (\w+), #(0x[0-9a-f]+)$")
+_ARM64_LOW = re.compile(rf"(add \w+, |.*\[)(x\d+)(?:, #({_NUMBER}))?(\]?)$")
+_ARM64_TARGET = re.compile(r"#(0xffff[0-9a-f]{12})$")
+_ARM64_WRITES = re.compile(r"(?!st|cb|tb|cmp|cmn|tst|ccm|b)\w+ [xw](\d+)")
+
+
+def _arm64_texts(steps: Sequence[_Step], name: Callable[[int], str | None]) -> Iterator[str]:
+    """Name branch targets, and the variables that adrp and a later instruction address."""
+    pages: dict[str, int] = {}
+    for _, _, plain in steps:
+        text = plain
+        if page := _ARM64_PAGE.match(plain):
+            pages[page[1]] = int(page[2], 16)
+            yield text
+            continue
+        if (low := _ARM64_LOW.match(plain)) and low[2] in pages:
+            if variable := name(pages[low[2]] + int(low[3] or "0", 0)):
+                text = f"{low[1]}{low[2]}, :lo12:{variable}{low[4]}"
+        elif target := _ARM64_TARGET.search(plain):
+            text = plain[: target.start()] + (name(int(target[1], 16)) or target[0])
+        if written := _ARM64_WRITES.match(plain):
+            pages.pop(f"x{written[1]}", None)
+        if pair := re.match(r"ldp \w+, [xw](\d+)", plain):
+            pages.pop(f"x{pair[1]}", None)
+        yield text

@@ -1,0 +1,169 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What changed between two traces: by span, by function and instruction by instruction."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from xperf_lab.errors import UsageError
+from xperf_lab.results.model import EXACT, ordered_spans
+from xperf_lab.results.text import MISSING, number, plural, printable, table
+from xperf_lab.trace import listing
+from xperf_lab.trace.align import Pair, align, function_of
+from xperf_lab.trace.isa import ISAS
+from xperf_lab.trace.model import Trace, load
+
+_CONTEXT = 2
+
+_Counts = Mapping[str, int]
+
+
+def compare_files(base: Path, new: Path, as_json: bool) -> tuple[str, int, int]:
+    """Compare two trace files. Return the output and each side's number of instructions."""
+    old, young = load(base), load(new)
+    if old.arch != young.arch:
+        raise UsageError(
+            f"{base} is a trace of {old.arch} and {new} of {young.arch}: "
+            "their instructions cannot be compared"
+        )
+    text = json.dumps(to_json(old, young), indent=1) + "\n" if as_json else render(old, young)
+    return text, len(old.instructions), len(young.instructions)
+
+
+def render(base: Trace, new: Trace) -> str:
+    """Show what differs in the setting, the change per span, and then the instructions."""
+    blocks = []
+    if differences := _differences(base, new):
+        rows = [[key, old or MISSING, young or MISSING] for key, old, young in differences]
+        blocks.append(table([["differs", "base", "new"], *rows], left=(0, 1, 2)))
+    blocks.append(_table("span", _spans(base, new)))
+    return "\n\n".join(map("\n".join, blocks)) + "\n\n" + render_instructions(base, new)
+
+
+def render_instructions(base: Trace, new: Trace) -> str:
+    """Show the aligned diff, and the functions and costly instructions whose counts changed."""
+    pairs = align(base, new)
+    blocks = [_hunk(base.arch, hunk) for hunk in _hunks(pairs)]
+    if functions := _changed(_by_function(base), _by_function(new)):
+        blocks.append(_table("function", functions))
+    if costly := _changed(listing.costly(base), listing.costly(new)):
+        blocks.append(_table("costly instructions [!]", costly))
+    notes = [] if blocks else ["No instruction was added or removed."]
+    if others := sum(pair.operands_differ and not pair.changed for pair in pairs):
+        notes.append(f"{plural(others, 'instruction')} changed in operands only (~); see --json.")
+    if base.stamps != new.stamps:
+        notes.append("Only one side has stamps, so the two sides' spans start at other places.")
+    return "\n\n".join(map("\n".join, [*blocks, [*notes, listing.CAVEAT]])) + "\n"
+
+
+def to_json(base: Trace, new: Trace) -> dict[str, Any]:
+    """Return the comparison as JSON-shaped data. Its "rows" are like those for two results."""
+
+    def counts(rows: Sequence[tuple[str, int, int]]) -> list[dict[str, Any]]:
+        return [{"name": name, "base": a, "new": b, "delta": b - a} for name, a, b in rows]
+
+    return {
+        "rows": [
+            _row(f"{new.probe}/{span}", old, young)
+            for span, old, young in _spans(base, new)
+            if old is not None and young is not None
+        ],
+        "differences": [{"name": k, "base": a, "new": b} for k, a, b in _differences(base, new)],
+        "functions": counts(_changed(_by_function(base), _by_function(new))),
+        "costly": counts(_changed(listing.costly(base), listing.costly(new))),
+        "changes": [
+            _change(base.arch, pair)
+            for pair in align(base, new)
+            if pair.changed or pair.operands_differ
+        ],
+    }
+
+
+def _row(name: str, base: int, new: int) -> dict[str, Any]:
+    delta = new - base
+    return {
+        "name": name,
+        "unit": EXACT,
+        "base": base,
+        "new": new,
+        "delta": delta,
+        "percent": 100 * delta / base,
+        "ci95": [delta, delta],
+        "verdict": "slower" if delta > 0 else "faster" if delta < 0 else "same",
+    }
+
+
+def _change(arch: str, pair: Pair) -> dict[str, Any]:
+    instruction = pair.line.instruction
+    return {
+        "symbol": instruction.symbol,
+        "offset": instruction.offset,
+        "span": instruction.span,
+        "source": instruction.source,
+        "base_text": pair.base.instruction.text if pair.base else None,
+        "new_text": pair.new.instruction.text if pair.new else None,
+        "base": pair.times[0],
+        "new": pair.times[1],
+        "costly": ISAS[arch].cost(instruction.text),
+    }
+
+
+def _differences(base: Trace, new: Trace) -> list[tuple[str, str | None, str | None]]:
+    old, young = (
+        {"probe": trace.probe, **trace.environment, "stamps": "yes" if trace.stamps else "no"}
+        for trace in (base, new)
+    )
+    return [(k, old.get(k), young.get(k)) for k in {**old, **young} if old.get(k) != young.get(k)]
+
+
+def _spans(base: Trace, new: Trace) -> list[tuple[str, int | None, int | None]]:
+    old, young = base.counts(), new.counts()
+    return [(span, old.get(span), young.get(span)) for span in ordered_spans([*old, *young])]
+
+
+def _by_function(trace: Trace) -> Counter[str]:
+    return Counter(map(function_of, trace.instructions))
+
+
+def _changed(base: _Counts, new: _Counts) -> list[tuple[str, int, int]]:
+    rows = [(name, base.get(name, 0), new.get(name, 0)) for name in {**base, **new}]
+    return sorted((r for r in rows if r[1] != r[2]), key=lambda row: -abs(row[2] - row[1]))
+
+
+def _table(title: str, rows: Sequence[tuple[str, int | None, int | None]]) -> list[str]:
+    body = [
+        [name, number(a), number(b), number(None if a is None or b is None else b - a, sign=True)]
+        for name, a, b in rows
+    ]
+    return table([[title, "base", "new", "change"], *body])
+
+
+def _hunks(pairs: Sequence[Pair]) -> Iterator[Sequence[Pair]]:
+    """Group the changed pairs, with their context."""
+    start = end = 0
+    for place, pair in enumerate(pairs):
+        if pair.changed:
+            if place - _CONTEXT > end:
+                if end:
+                    yield pairs[start:end]
+                start = place - _CONTEXT
+            end = place + 1 + _CONTEXT
+    if end:
+        yield pairs[start:end]
+
+
+def _hunk(arch: str, pairs: Sequence[Pair]) -> list[str]:
+    spans = dict.fromkeys(pair.line.instruction.span for pair in pairs if pair.changed)
+    change = sum(pair.times[1] - pair.times[0] for pair in pairs)
+    rows = []
+    for pair in pairs:
+        old, young = pair.times
+        mark = "+" if young > old else "-" if young < old else "~" if pair.operands_differ else " "
+        turns = f"{old}x->{young}x" if pair.changed and old and young else None
+        rows.append([mark, *listing.cells(arch, pair.line, turns)])
+    return [
+        printable(f"@@ {', '.join(spans)}: {number(change, sign=True)}"),
+        *listing.columns(rows),
+    ]

@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Cuts one stay in the kernel into spans: at the stamps if it has them, else at symbols."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from xperf_lab.errors import FailedError
+from xperf_lab.trace.decode import Decoded
+from xperf_lab.trace.isa import Isa
+
+_STAMPED = ("u2k", "entry", "handler", "instrument", "exit", "k2u")
+_UNSTAMPED = ("entry", "handler", "exit")
+
+# The first of these to run is the handler. Some are there for when the compiler has
+# inlined the one that calls them.
+_HANDLER = re.compile(
+    r"""(x64_sys_call | __x64_sys_\w+ | __arm64_sys_\w+ | do_ni_syscall | sys_ni_syscall
+    | handle_page_fault | do_user_addr_fault | do_mem_abort | handle_mm_fault
+    | handle_invalid_op | do_error_trap | do_int3_user | do_el0_undef | do_undefinstr
+    )(\.|$)""",
+    re.VERBOSE,
+)
+# Where the exit starts at the latest, in a crossing that calls no handler.
+_EXIT = re.compile(r"\w*exit_to_user\w*|irqentry_exit|error_return|ret_to_user")
+# Functions that may read the counter before the handler, for time accounting or entropy.
+_CLOCK = re.compile(r"clock|read_tsc|arch_counter|random|crng")
+
+
+def stamps_in(stay: Sequence[Decoded], isa: Isa) -> list[int]:
+    """Return the places of the five kernel stamps, or nothing if the stay was not stamped.
+
+    The kernel reads the counter for its clocks too, so a stamp is told by its place.
+    """
+    reads = [place for place, step in enumerate(stay) if isa.counter_read.match(step.text)]
+    ends = [place for place in reads if stay[place].symbol.startswith("xperf_stamp_handler_end")]
+    if not ends:
+        return []
+    starts = [place for place in reads if not _CLOCK.search(stay[place].symbol)][:2]
+    places = [*starts, *ends, reads[-1]]
+    if len(ends) != 2 or len(set(places)) != 5:
+        found = ", ".join(stay[place].symbol for place in reads)
+        raise FailedError(
+            "the crossing does not have the five stamps of the series: "
+            f"it reads the counter in {found}. Trace it with --no-stamps"
+        )
+    return places
+
+
+def by_stamps(stay: Sequence[Decoded], stamps: Sequence[int]) -> list[str]:
+    """Name each instruction's span. A span starts with its opening counter read."""
+    return _label(_STAMPED, stamps, len(stay))
+
+
+def by_symbols(stay: Sequence[Decoded], isa: Isa) -> list[str]:
+    """Name each instruction's span. The handler lasts from its call until it has returned."""
+    # Counting calls and returns would not do: retpolines and thunks unbalance them.
+    returns: set[int] = set()
+    for start, step in enumerate(stay):
+        if _HANDLER.match(step.symbol):
+            later = range(start, len(stay))
+            end = next((place for place in later if stay[place].address in returns), len(stay))
+            return _label(_UNSTAMPED, (start, end), len(stay))
+        if _EXIT.match(step.symbol):
+            return _label(_UNSTAMPED, (start, start), len(stay))
+        returns.discard(step.address)
+        if isa.call.match(step.text):
+            returns.add(step.address + step.size)
+    return ["kernel"] * len(stay)
+
+
+def _label(names: Sequence[str], cuts: Sequence[int], length: int) -> list[str]:
+    bounds = pairwise((0, *cuts, length))
+    return [
+        name for name, (start, end) in zip(names, bounds, strict=True) for _ in range(start, end)
+    ]
