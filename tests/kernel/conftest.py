@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Kernels of every line, and the programs that test them from inside."""
+
+import functools
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from xperf_lab import vm
+from xperf_lab.kernel import ARCHES, DEFAULT_LINE, KernelSpec, build, series
+
+HERE = Path(__file__).parent
+
+# Every way from user mode into the kernel that QEMU can show: CPU model and boot options.
+ROUTES = {
+    "x86_64": {"plain": ("Skylake-Client", "pti=off"), "switch": ("Skylake-Client", "pti=on")},
+    "arm64": {
+        "plain": ("cortex-a53", "kpti=0"),
+        "switch": ("cortex-a53", "kpti=1"),
+        "bhb": ("neoverse-n1", "kpti=0"),
+        "switch+bhb": ("neoverse-n1", "kpti=1"),
+    },
+}
+
+
+@pytest.fixture(
+    scope="session",
+    params=[
+        pytest.param(name, marks=pytest.mark.boot if name == DEFAULT_LINE else pytest.mark.full)
+        for name in series.lines()
+    ],
+)
+def line(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def stamped(line, arch):
+    return build(KernelSpec(kernel=line, arch=arch))
+
+
+@pytest.fixture(scope="session")
+def routes(arch):
+    return list(ROUTES[arch])
+
+
+@pytest.fixture(scope="session")
+def boot_on(arch):
+    def boot(route, append="", **options):
+        model, switch = ROUTES[arch][route]
+        options = {"accel": "exact", "timeout": 900} | options
+        return vm.BootSpec(append=f"{switch} {append}", cpu_model=model, **options)
+
+    return boot
+
+
+@pytest.fixture(scope="session")
+def counts(boot_on):
+    """Median instructions by probe and span.  The same question boots only once."""
+
+    @functools.cache
+    def measure(kernel, route, *args, append=""):
+        run = vm.measure(kernel, boot_on(route, append), args)["runs"][0]
+        assert run["clock"]["unit"] == "instructions"
+        return {
+            probe: {span: stats["p50"] for span, stats in result["spans"].items()}
+            for probe, result in run["probes"].items()
+        }
+
+    return measure
+
+
+@pytest.fixture(scope="session")
+def abi_include(repo, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("abi")
+    header = folder / "include/linux/xperf.h"
+    subprocess.run(["make", "-s", "-C", repo / "xperf", f"O={folder}", header], check=True)
+    return folder / "include"
+
+
+@pytest.fixture(scope="session")
+def programs(arch, abi_include, tmp_path_factory):
+    """The files of guest/*.c for a guest's /bin, given their names."""
+    folder, guest = tmp_path_factory.mktemp(arch), HERE / "guest"
+    gcc = [ARCHES[arch].require_gcc(), "-O2", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror"]
+
+    @functools.cache
+    def compiled(name):
+        sources = [guest / f"{name}.c", guest / "probe.c", guest / f"{arch}.S"]
+        if name == "abi_v1_client":
+            sources = [HERE.parent / "compat" / f"{name}.c"]
+        command = [*gcc, f"-I{abi_include}", "-static", "-pthread", "-o", folder / name, *sources]
+        subprocess.run(command, check=True)
+        return folder / name
+
+    return lambda *names: {f"/bin/{name}": compiled(name) for name in names}
+
+
+@pytest.fixture(scope="session")
+def check_output():
+    """Fail on a failed command, a failed check in it, or any complaint from the kernel."""
+
+    def check(output):
+        for result in output.results:
+            failed = [row for row in result.stdout.splitlines() if row.startswith("not ok")]
+            assert (result.status, failed) == (0, []), f"{result.argv}: {result.stderr}"
+        complaints = ("WARNING:", "BUG:", "Oops", "Call Trace", "Call trace", "suspicious RCU")
+        assert [
+            row for row in output.console.splitlines() if any(c in row for c in complaints)
+        ] == []
+
+    return check

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * stress CROSSINGS
+ *
+ * An unarmed bystander on each of two CPUs watches its registers while armed
+ * threads cross under signals, migration and CPU hotplug.  The host adds NMIs.
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "probe.h"
+
+#define ARMED_THREADS	3
+#define BYSTANDERS	2
+#define BLOCK		500
+
+static atomic_long crossings, samples, flagged, wrong, signals, hotplugs, rounds;
+static atomic_int corrupted;
+static atomic_bool done;
+static long target;
+
+static bool running(void)
+{
+	return crossings < target && !corrupted;
+}
+
+static void count_signal(int number)
+{
+	(void)number;
+	signals++;
+}
+
+/* Fails while the CPU is offline, which is as it should be. */
+static void try_to_move(pthread_t thread, int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	pthread_setaffinity_np(thread, sizeof(set), &set);
+}
+
+static void cross_a_block(int event, int flags, void *sp, char *page)
+{
+	const struct xperf_record *record = sp;
+	long parent = getppid();
+
+	arm(event, flags);
+	for (int i = 0; i < BLOCK; i++) {
+		struct crossing crossing = {
+			.nr = SYS_getppid,
+			.args = { (long)page },
+			.sp = sp,
+			.key = flags & XPERF_PROBE_DETAIL ? XPERF_DETAIL_KEY : 0,
+		};
+
+		if (event == XPERF_EVENT_FAULT && (!i || !(flags & XPERF_PROBE_SKIP)))
+			madvise(page, getpagesize(), MADV_DONTNEED);
+		cross(event, &crossing);
+		if (!crossing.receipt)
+			continue;
+		if (crossing.receipt & XPERF_RECEIPT_SCHEDULED)
+			flagged++;
+		else if (!stamps_in_order(&crossing) || record->event != (__u32)event ||
+			 record->result != (event == XPERF_EVENT_SYSCALL ? parent : 0))
+			wrong++;
+		else
+			samples++;
+	}
+	crossings += BLOCK;
+}
+
+static void *armed(void *unused)
+{
+	static const int kinds[][2] = {
+		{ XPERF_EVENT_SYSCALL, 0 },
+		{ XPERF_EVENT_FAULT, 0 },
+		{ XPERF_EVENT_FAULT, XPERF_PROBE_SKIP },
+		{ XPERF_EVENT_SYSCALL, 0 },
+		{ XPERF_EVENT_TRAP, XPERF_PROBE_SKIP },
+	};
+	char *page = new_page(PROT_READ | PROT_WRITE);
+	void *sp = new_stack();
+
+	for (int n = 0; running(); n++)
+		cross_a_block(kinds[n % 5][0], kinds[n % 5][1] | (n % 2 ? XPERF_PROBE_DETAIL : 0),
+			      sp, page);
+	/* Stay a valid target for signals. */
+	while (!done)
+		usleep(10000);
+	return unused;
+}
+
+static void *bystander(void *cpu)
+{
+	while (running()) {
+		int changed;
+
+		try_to_move(pthread_self(), (long)cpu);
+		changed = canary_watch(20);
+		if (changed)
+			corrupted = changed;
+		rounds++;
+		/* Each waking preempts an armed thread, wherever it is. */
+		usleep(500);
+	}
+	return NULL;
+}
+
+static void *hotplug(void *unused)
+{
+	int fd = open("/sys/devices/system/cpu/cpu1/online", O_WRONLY);
+
+	while (running()) {
+		if (write(fd, "0", 1) != 1 || write(fd, "1", 1) != 1)
+			err(1, "hotplug");
+		hotplugs++;
+		usleep(1000000);
+	}
+	close(fd);
+	return unused;
+}
+
+int main(int argc, char **argv)
+{
+	pthread_t probes[ARMED_THREADS], bystanders[BYSTANDERS], plugger;
+
+	if (argc != 2)
+		errx(2, "usage: stress CROSSINGS");
+	target = atol(argv[1]);
+	if (mmap((void *)CANARY_PAGE, CANARY_LENGTH, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED)
+		err(1, "mmap");
+	signal(SIGUSR1, count_signal);
+
+	for (long i = 0; i < BYSTANDERS; i++)
+		pthread_create(&bystanders[i], NULL, bystander, (void *)i);
+	for (int i = 0; i < ARMED_THREADS; i++)
+		pthread_create(&probes[i], NULL, armed, NULL);
+	pthread_create(&plugger, NULL, hotplug, NULL);
+
+	for (int n = 0; running(); n++) {
+		pthread_kill(probes[n % ARMED_THREADS], SIGUSR1);
+		if (n % 4 == 0)
+			try_to_move(probes[n % ARMED_THREADS], n / 4 % 2);
+		usleep(1000);
+	}
+	done = true;
+	for (int i = 0; i < BYSTANDERS; i++)
+		pthread_join(bystanders[i], NULL);
+	for (int i = 0; i < ARMED_THREADS; i++)
+		pthread_join(probes[i], NULL);
+	pthread_join(plugger, NULL);
+
+	printf("{\"crossings\": %ld, \"samples\": %ld, \"flagged\": %ld, \"wrong\": %ld, ",
+	       crossings, samples, flagged, wrong);
+	printf("\"signals\": %ld, \"hotplugs\": %ld, \"rounds\": %ld, \"corrupted\": %d}\n",
+	       signals, hotplugs, rounds, corrupted);
+	return wrong || corrupted;
+}

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0
+"""An unarmed thread's registers survive whatever armed threads do beside it."""
+
+import json
+import re
+import socket
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from xperf_lab import vm
+from xperf_lab.kernel import KernelSpec, build
+
+BROKEN_EXIT = Path(__file__).parent / "patches/broken-exit-x86_64.patch"
+NMI_PERIOD = 0.02
+
+
+def stress(kernel, boot, files, crossings):
+    """Run the stress program, on x86 under NMIs.  Return its counts and the guest's output."""
+    commands = [["/bin/stress", str(crossings)]]
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as monitor:
+        qemu_args = ["-monitor", f"unix:{folder}/monitor,server=on,wait=off"]
+        with vm.start_guest(kernel, boot, commands, files, qemu_args) as guest:
+            if kernel.arch == "x86_64":
+                guest.wait_for("as init process")
+                monitor.connect(f"{folder}/monitor")
+                inject_nmis(guest, monitor)
+            output = guest.finish()
+    return json.loads(output.results[0].stdout), output
+
+
+def inject_nmis(guest, monitor):
+    try:
+        while guest.running:
+            monitor.sendall(b"nmi\n")
+            time.sleep(NMI_PERIOD)
+            monitor.recv(1 << 16)
+    except ConnectionError:
+        pass  # the guest has finished
+
+
+@pytest.mark.parametrize(
+    ("route", "crossings"),
+    [
+        ("switch", 100_000),
+        pytest.param("switch", 1_000_000, marks=pytest.mark.full),
+        pytest.param("plain", 100_000, marks=pytest.mark.full),
+    ],
+)
+def test_a_bystander_is_untouched(stamped, route, crossings, boot_on, programs, check_output):
+    boot = boot_on(route, accel="emulated", cpus=2)
+    seen, output = stress(stamped, boot, programs("stress"), crossings)
+    nmis = len(re.findall("NMI received", output.console))
+    print(seen, "NMIs:", nmis)
+    assert (seen["corrupted"], seen["wrong"]) == (0, 0)
+    check_output(output)
+    assert seen["crossings"] >= crossings and seen["samples"] > 0.9 * crossings
+    assert min(seen[key] for key in ("flagged", "signals", "hotplugs", "rounds")) > 0
+    assert nmis > 0 or stamped.arch != "x86_64"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("arch", ["x86_64"], scope="session")
+def test_the_bystander_catches_a_broken_exit_path(arch, boot_on, programs):
+    broken = build(KernelSpec(arch=arch, patches=(BROKEN_EXIT,)))
+    boot = boot_on("switch", accel="emulated", cpus=2)
+    seen, output = stress(broken, boot, programs("stress"), 100_000)
+    assert seen["corrupted"] == 1  # RAX
+    assert output.results[0].status == 1

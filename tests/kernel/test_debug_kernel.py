@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The kernel's own checks have nothing to say about the series."""
+
+import pytest
+
+from xperf_lab import resources, vm
+from xperf_lab.kernel import KernelSpec, build
+
+pytestmark = pytest.mark.full
+
+FRAGMENTS = {"x86_64": ("debug", "debug-x86_64", "caches-off"), "arm64": ("debug",)}
+
+
+@pytest.fixture(scope="module")
+def debug_kernel(arch):
+    fragments = tuple(resources.KCONFIG / f"{name}.config" for name in FRAGMENTS[arch])
+    return build(KernelSpec(arch=arch, fragments=fragments))
+
+
+def test_it_builds_without_a_warning(debug_kernel):
+    log = debug_kernel.log.read_text()
+    assert "vmlinux" in log
+    assert [row for row in log.splitlines() if "warning" in row.lower()] == []
+
+
+@pytest.mark.parametrize("route", ["plain", "switch"])
+def test_it_runs_without_a_warning(debug_kernel, route, boot_on, programs, check_output):
+    files = programs("errnos", "stacks", "lifecycle", "stress")
+    boot = boot_on(route, accel="emulated", cpus=2)
+    commands = [
+        *([path] for path in files if "stress" not in path),
+        ["/bin/stress", "10000"],
+        vm.xperf_command(boot, ["--probe", "all", "--detail", "--samples", "64"]),
+    ]
+    output = vm.run_guest(debug_kernel, boot, commands, files)
+    assert "Lock dependency validator" in output.console
+    check_output(output)
+
+
+@pytest.mark.parametrize("arch", ["x86_64"], scope="session")
+def test_the_caches_always_come_back(debug_kernel, boot_on, programs, check_output):
+    boot = boot_on("switch", accel="emulated", cpus=2)
+    output = vm.run_guest(debug_kernel, boot, [["/bin/caches"]], programs("caches"))
+    check_output(output)
+    assert output.results[0].stdout.count("ok ") == 17

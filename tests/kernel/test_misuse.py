@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Whatever a thread does with the ABI, it gets an error or loses a sample, and nothing worse."""
+
+import json
+import subprocess
+
+import pytest
+
+from xperf_lab import vm
+
+COMPILE_32 = {
+    "x86_64": ["x86_64-linux-gnu-gcc", "-m32"],
+    "arm64": ["clang", "--target=armv7-linux-gnueabi", "-fuse-ld=lld"],
+}
+STATUS_COMPAT = 6
+
+
+@pytest.mark.parametrize("route", ["plain", "switch"])
+def test_bad_requests_stacks_and_lives(stamped, route, boot_on, programs, check_output):
+    files = programs("errnos", "stacks", "lifecycle")
+    boot = boot_on(route, accel="emulated", cpus=2)
+    output = vm.run_guest(stamped, boot, [[path] for path in files], files)
+    check_output(output)
+    assert [result.stdout.count("ok ") > 15 for result in output.results] == [True] * 3
+
+
+@pytest.mark.full
+def test_a_32_bit_task_is_refused(stamped, boot_on, abi_include, request, tmp_path):
+    source = request.path.parent / "guest/compat32.S"
+    flags = ["-nostdlib", "-static", f"-I{abi_include}", "-o", tmp_path / "compat32"]
+    subprocess.run([*COMPILE_32[stamped.arch], *flags, source], check=True)
+    files = {"/bin/compat32": tmp_path / "compat32"}
+    output = vm.run_guest(stamped, boot_on("switch"), [["/bin/compat32"]], files)
+    assert output.results[0].status == STATUS_COMPAT
+
+
+def test_a_missing_counter_is_refused_at_boot(stamped):
+    model = "cortex-a53,pmu=off" if stamped.arch == "arm64" else None
+    boot = vm.BootSpec(append="xperf=cycles", cpu_model=model, accel="exact", timeout=900)
+    commands = [vm.xperf_command(boot), vm.xperf_command(boot, ["--split"])]
+    output = vm.run_guest(stamped, boot, commands)
+    assert "xperf: refused with status 8" in output.console
+    run = json.loads(output.results[0].stdout)["runs"][0]
+    assert list(run["probes"]["syscall"]["spans"]) == ["total"]
+    assert output.results[1].status == 3 and run["stamps"]["remedy"] in output.results[1].stderr

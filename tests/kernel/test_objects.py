@@ -1,0 +1,120 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Builds of just the objects that the series touches, where a whole kernel would take too long."""
+
+import lzma
+import re
+import subprocess
+
+import pytest
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+
+from xperf_lab import resources
+from xperf_lab.kernel import DEFAULT_LINE, KernelSpec, config, workspace
+
+pytestmark = pytest.mark.full
+
+SERIES = tuple(sorted((resources.PATCHES / DEFAULT_LINE).glob("*.patch")))
+FOLDERS = {"x86_64": "arch/x86/", "arm64": "arch/arm64/"}
+DEBIAN_ARCHES = {"x86_64": "amd64", "arm64": "arm64"}
+INCLUDED = ("asm-offsets", "xperf_64", "entry-xperf")
+
+
+def touched(arch, patches=SERIES):
+    text = "".join(patch.read_text() for patch in patches)
+    names = set(re.findall(r"^\+\+\+ b/(\S+)\.[cS]$", text, re.MULTILINE))
+    ours = (name for name in names if name.startswith(FOLDERS[arch]) or "arch/" not in name)
+    return sorted(f"{name}.o" for name in ours if not name.endswith(INCLUDED))
+
+
+def without_xperf(objects):
+    return [name for name in objects if "xperf" not in name]
+
+
+def compile_quietly(space, objects):
+    log = space.make(*objects)
+    assert [row for row in log.splitlines() if "warning" in row.lower()] == []
+    assert all((space.objects / name).exists() for name in objects)
+
+
+def fragment(folder, *rows):
+    """Its own LOCALVERSION keeps these builds from dirtying the objects of a whole kernel."""
+    (folder / "test.config").write_text("\n".join(['CONFIG_LOCALVERSION="-objects"', *rows, ""]))
+    return (folder / "test.config",)
+
+
+def code(path):
+    with path.open("rb") as file:
+        sections = ELFFile(file).iter_sections()
+        return {s.name: s.data() for s in sections if s["sh_flags"] & SH_FLAGS.SHF_EXECINSTR}
+
+
+def test_without_the_option_the_code_is_that_of_an_unpatched_kernel(arch, tmp_path):
+    objects, texts = without_xperf(touched(arch)), []
+    for patches in ((), SERIES):
+        spec = KernelSpec(arch=arch, stamps=False, patches=patches, fragments=fragment(tmp_path))
+        with workspace(spec) as space:
+            assert config.read(space.config).get("CONFIG_XPERF") == ("n" if patches else None)
+            compile_quietly(space, objects)
+            texts.append({name: code(space.objects / name) for name in objects})
+    assert len(objects) >= 7 and all(any(text.values()) for text in texts[0].values())
+    assert [name for name in objects if texts[0][name] != texts[1][name]] == []
+
+
+@pytest.mark.parametrize("count", range(2, len(SERIES)))
+def test_each_patch_builds(count, tmp_path):
+    """The first patch is a header that the second includes, and the last is documentation."""
+    patches = SERIES[:count]
+    arch = "arm64" if "arm64" in patches[-1].name else "x86_64"
+    hooked = any(f"{FOLDERS[arch].split('/')[1]}-xperf-hook" in patch.name for patch in patches)
+    options = ["CONFIG_XPERF=y"] * hooked
+    options += ["CONFIG_XPERF_CACHES_OFF=y"] * ("caches" in patches[-1].name)
+    objects = touched(arch, patches)
+    spec = KernelSpec(
+        arch=arch, stamps=False, patches=patches, fragments=fragment(tmp_path, *options)
+    )
+    with workspace(spec) as space:
+        compile_quietly(space, objects if hooked else without_xperf(objects))
+
+
+def all_options(arch, folder, *rows):
+    return fragment(folder, *rows, *["CONFIG_XPERF_CACHES_OFF=y"] * (arch == "x86_64"))
+
+
+def test_clang_builds_it(arch, tmp_path):
+    spec = KernelSpec(arch=arch, cc="clang", fragments=all_options(arch, tmp_path))
+    with workspace(spec) as space:
+        compile_quietly(space, touched(arch))
+
+
+def debian_config(arch, folder):
+    """Download the package with lists of its own, since it may be another architecture's."""
+    name = DEBIAN_ARCHES[arch]
+    (folder / "lists/partial").mkdir(parents=True)
+    apt = ["apt-get", "-qq", f"-oAPT::Architecture={name}", f"-oAPT::Architectures={name}"]
+    apt += [f"-oDir::State::lists={folder}/lists", f"-oDir::Cache={folder}"]
+    apt += ["-oDir::State::status=/dev/null"]
+    subprocess.run([*apt, "update"], check=True)
+    subprocess.run([*apt, "download", f"linux-config-{DEFAULT_LINE}"], check=True, cwd=folder)
+    subprocess.run(["dpkg-deb", "--extract", next(folder.glob("*.deb")), folder], check=True)
+    packed = next(folder.glob(f"usr/src/*/config.{name}_none_{name}.xz"))
+    (folder / "config").write_bytes(lzma.decompress(packed.read_bytes()))
+    return folder / "config"
+
+
+def test_debians_config_builds_it(arch, tmp_path):
+    # Debug information would need pahole, and changes no code.
+    options = all_options(arch, tmp_path, "CONFIG_DEBUG_INFO_NONE=y")
+    spec = KernelSpec(arch=arch, config=debian_config(arch, tmp_path), fragments=options)
+    with workspace(spec) as space:
+        refused = ("XEN_PV", "AMD_MEM_ENCRYPT", "INTEL_TDX_GUEST", "X86_FRED")
+        crowded = ("UNMAP_KERNEL_AT_EL0", "QCOM_FALKOR_ERRATUM_1003")
+        wanted = refused if arch == "x86_64" else crowded
+        assert {config.read(space.config)[f"CONFIG_{name}"] for name in wanted} == {"y"}
+        compile_quietly(space, touched(arch))
+
+
+def test_the_fullest_arm64_trampoline_still_fits(tmp_path):
+    options = ("CONFIG_QCOM_FALKOR_ERRATUM_1003=y", "# CONFIG_RELOCATABLE is not set")
+    with workspace(KernelSpec(arch="arm64", fragments=fragment(tmp_path, *options))) as space:
+        compile_quietly(space, ["arch/arm64/kernel/entry.o"])

@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The series as a mailing list sees it: checkpatch, git am, quilt, and the way back to files."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from xperf_lab import resources
+from xperf_lab.kernel import DEFAULT_LINE, pristine_source, series
+
+GIT_IDENTITY = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+
+
+def patches_of(line):
+    rows = (resources.PATCHES / line / "series").read_text().splitlines()
+    return [resources.PATCHES / line / row for row in rows if row and not row.startswith("#")]
+
+
+def run(*command, cwd, **env):
+    done = subprocess.run(command, cwd=cwd, env=os.environ | env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def touched_files(line, folder):
+    """Copy as much of a pristine tree as the series changes."""
+    text = "".join(patch.read_text() for patch in patches_of(line))
+    for name in re.findall(r"^--- a/(\S+)", text, re.MULTILINE):
+        if (original := pristine_source(line) / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(original, folder / name)
+    return folder
+
+
+@pytest.mark.parametrize("name", series.lines())
+def test_the_series_file_lists_every_patch_in_order(name):
+    assert patches_of(name) == sorted((resources.PATCHES / name).glob("*.patch"))
+
+
+@pytest.mark.parametrize("name", series.lines())
+def test_a_line_adds_only_hooks(name):
+    own = [patch for patch in patches_of(name) if not patch.is_symlink()]
+    assert len(own) == 2
+    for patch in own:
+        text = patch.read_text()
+        assert "new file mode" not in text and len(re.findall(r"^\+(?!\+\+)", text, re.M)) < 50
+
+
+@pytest.mark.boot
+@pytest.mark.parametrize("name", series.lines())
+def test_checkpatch_has_nothing_to_say(name):
+    patches = [p for p in patches_of(name) if name == DEFAULT_LINE or not p.is_symlink()]
+    # A sign-off is for whoever submits the series, and so is an entry in MAINTAINERS.
+    options = ["--no-signoff", "--ignore", "FILE_PATH_CHANGES"]
+    said = run("scripts/checkpatch.pl", *options, *patches, cwd=pristine_source(DEFAULT_LINE))
+    assert said.count("total: 0 errors, 0 warnings") == len(patches)
+
+
+def test_quilt_applies_it_without_fuzz(line, tmp_path):
+    tree, folder = touched_files(line, tmp_path), str(resources.PATCHES / line)
+    said = run("quilt", "--quiltrc", "-", "push", "-a", "--fuzz=0", cwd=tree, QUILT_PATCHES=folder)
+    assert said.count("Applying patch") == len(patches_of(line)) and "fuzz" not in said
+
+
+def test_git_am_applies_it_and_export_gives_it_back(line, repo, tmp_path):
+    tree = touched_files(line, tmp_path / "linux")
+    for command in (["init"], ["add", "."], ["commit", "-m", "base"], ["tag", "base"]):
+        run("git", *GIT_IDENTITY, *command, cwd=tree)
+    assert "warning" not in run("git", *GIT_IDENTITY, "am", *patches_of(line), cwd=tree)
+
+    copy = tmp_path / "xperf"
+    shutil.copytree(resources.PATCHES, copy / "patches", symlinks=True)
+    (copy / "tools").mkdir()
+    shutil.copy(repo / "tools/export-series", copy / "tools")
+    assert run(copy / "tools/export-series", line, tree, "base", cwd=tree) == ""
+
+    # Line numbers and blob names follow the point release.
+    moving = ["-I", "^@@ ", "-I", "^index "]
+    run("diff", "-r", "--no-dereference", *moving, resources.PATCHES, copy / "patches", cwd=tree)
