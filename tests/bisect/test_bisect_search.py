@@ -1,0 +1,232 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Bisection over real git histories, in which a file says what a commit's crossing costs."""
+
+import random
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from xperf_lab import results, vm
+from xperf_lab.bisect import bench, hunt
+from xperf_lab.errors import FailedError, UsageError
+from xperf_lab.kernel import KernelSpec, PatchMismatch
+from xperf_lab.trace.model import Instruction, Trace
+
+STAMP_COST = 50
+
+
+def git(folder, *arguments):
+    who = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    command = ["git", "-C", folder, *who, "-c", "commit.gpgSign=false", *arguments]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+
+class World:
+    """A repository, and stand-ins for building and booting that read its files."""
+
+    def __init__(self, folder, monkeypatch):
+        self.folder, self.commits, self.traced = folder, [], []
+        self.interrupt_at, self.accel, self.random, self.boots = None, "exact", random.Random(1), 0
+        (folder / "arch").mkdir(parents=True)
+        (folder / "arch/Kconfig").touch()
+        (folder / "Makefile").write_text("VERSION = 6\nPATCHLEVEL = 12\nSUBLEVEL = 0\n")
+        git(folder, "init", "-q", "-b", "main")
+        monkeypatch.setattr(bench, "build", self.build)
+        monkeypatch.setattr(bench, "record", self.record)
+        monkeypatch.setattr(bench.series, "changes", self.fit)
+        monkeypatch.setattr(vm, "measure", self.measure)
+        monkeypatch.setattr(vm, "resolve_accel", lambda *_: vm.BootSpec(accel=self.accel))
+
+    def add(self, *states, file="state"):
+        for state in states:
+            (self.folder / file).write_text(f"{state} #{len(self.commits)}")
+            git(self.folder, "add", ".")
+            git(self.folder, "commit", "-qm", f"commit {len(self.commits)}")
+            self.commits.append(git(self.folder, "rev-parse", "HEAD"))
+
+    def fit(self, tree, version):
+        if "misfit" in (tree / "state").read_text():
+            raise PatchMismatch("the series does not fit")
+
+    def build(self, spec):
+        state = Path(spec.kernel, "state").read_text()
+        if "broken" in state:
+            raise FailedError("make bzImage failed")
+        cost = int(state.split()[0]) + STAMP_COST * spec.stamps
+        return SimpleNamespace(state=state, stamps=spec.stamps, cost=cost)
+
+    def record(self, kernel, boot, probe):
+        if len(self.traced) == self.interrupt_at:
+            self.interrupt_at = None
+            raise KeyboardInterrupt
+        if "panics" in kernel.state:
+            raise FailedError("the guest panicked")
+        self.traced.append(kernel)
+        steps = (Instruction("f", n, f"op{n}", "entry") for n in range(kernel.cost))
+        return Trace(probe, "x86_64", kernel.stamps, tuple(steps))
+
+    def measure(self, kernel, boot, arguments):
+        self.boots += 1
+        # Over a hunt the machine drifts by far more than the regression.
+        value = kernel.cost * (1 + 0.005 * self.boots) + self.random.gauss(0, 2)
+        run = {
+            "method": 1,
+            "clock": {"unit": "ticks", "source": "tsc", "hz": 1e9, "step": 1},
+            "host": {"boot_id": str(self.boots)},
+            "probes": {"syscall": {"samples": 9, "spans": {"total": {"estimate": value}}}},
+        }
+        return results.new([run])
+
+    def hunt(self, good=0, bad=-1, span="total"):
+        spec = KernelSpec(str(self.folder), "x86_64")
+        ends = self.commits[good], self.commits[bad]
+        report, finding = hunt.hunt(hunt.Question(spec, vm.BootSpec(), *ends, "syscall", span, 5))
+        return report, [self.commits.index(commit) for commit in finding.suspects]
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch):
+    monkeypatch.setenv("XPERF_CACHE", str(tmp_path / "cache"))
+    return World(tmp_path / "my linux", monkeypatch)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_history_gives_exactly_the_commits_that_cannot_be_told_apart(world, seed):
+    rng = random.Random(seed)
+    length, step = rng.randint(2, 12), rng.choice([1, -1, 7])
+    culprit = rng.randrange(1, length)
+    lost = {n for n in range(1, length - 1) if rng.random() < 0.3}
+    for n in range(length):
+        fault = rng.choice(["broken", "panics"]) if n in lost else ""
+        world.add(f"{20 + step * (n >= culprit)} {fault}")
+    last_good = max(set(range(culprit)) - lost)
+    first_bad = min(set(range(culprit, length)) - lost)
+    assert world.hunt()[1] == list(range(first_bad, last_good, -1))
+
+
+def test_the_report_has_the_commit_the_spans_and_the_diff(world):
+    world.add(10, 10, 11, 11)
+    report, _ = world.hunt()
+    assert f'The first bad commit is {world.commits[2][:12]} ("commit 2")' in report
+    assert ["entry", "60", "61", "+1"] in [line.split() for line in report.splitlines()]
+    assert "+  f+0x3c  op60" in report
+
+
+def test_it_says_how_much_other_commits_added(world):
+    world.add(10, 11, 11, 19, 19, 20)
+    report, suspects = world.hunt()
+    assert suspects == [3] and "Other commits account for +2" in report
+
+
+def test_equal_ends_stop_it_at_once(world):
+    world.add(10, 12, 12, 10)
+    report, suspects = world.hunt()
+    assert (suspects, len(world.traced)) == ([], 2) and "do not differ" in report
+
+
+def test_a_misfit_in_the_middle_makes_every_count_patch_free(world):
+    world.add(10, 10, *["10 misfit"] * 4, 10, 11, 11)
+    report, suspects = world.hunt()
+    assert suspects == [7] and "10 -> 11 instructions" in report
+
+
+def test_a_misfit_at_an_end_is_seen_before_anything_is_built(world):
+    world.add(10, 11, "11 misfit")
+    assert world.hunt()[1] == [1]
+    assert not any(kernel.stamps for kernel in world.traced)
+
+
+def test_it_resumes_without_measuring_anything_twice(world):
+    world.add(*[10] * 5, *[11] * 7)
+    world.interrupt_at = 3
+    with pytest.raises(KeyboardInterrupt):
+        world.hunt()
+    assert world.hunt()[1] == [5]
+    states = [kernel.state for kernel in world.traced]
+    assert len(states) == len(set(states))
+
+
+def test_the_users_repository_stays_as_it_was(world, monkeypatch):
+    world.add(10, 10, 11, 11, 11)
+    git(world.folder, "bisect", "start", world.commits[-1], world.commits[0])
+    (world.folder / "state").write_text("99 an edit")
+
+    def snapshot():
+        files = (path for path in world.folder.rglob("*") if path.is_file())
+        return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
+
+    before = snapshot()
+    monkeypatch.setenv("GIT_DIR", str(world.folder / ".git"))
+    assert world.hunt()[1] == [2]
+    assert snapshot() == before
+
+
+def test_it_finds_a_commit_on_a_merged_branch(world):
+    world.add(10)
+    git(world.folder, "checkout", "-qb", "side")
+    world.add(10, 11, 11)
+    git(world.folder, "checkout", "-q", "main")
+    world.add("a", "b", "c", file="notes")
+    git(world.folder, "merge", "-q", "--no-edit", "side")
+    world.add("d", file="notes")
+    assert world.hunt()[1] == [2]
+    assert world.hunt(good=5)[1] == [2]
+
+
+def test_a_change_on_the_good_side_is_not_blamed_on_the_bad_one(world):
+    world.add(11)
+    git(world.folder, "checkout", "-qb", "side")
+    world.add(10)
+    git(world.folder, "checkout", "-q", "main")
+    world.add(11, 11, 11)
+    with pytest.raises(FailedError, match="merge base"):
+        world.hunt(good=1)
+
+
+def test_a_shallow_clone_will_do(world):
+    world.add(9, 10, 10, 11, 11)
+    git(world.folder.parent, "clone", "-q", "--depth=4", world.folder.as_uri(), "shallow")
+    world.folder = world.folder.parent / "shallow"
+    assert world.hunt(good=1)[1] == [3]
+
+
+def test_timings_find_a_step_that_is_smaller_than_the_drift(world):
+    world.accel = "kvm"
+    world.add(*[150] * 7, *[170] * 4)
+    report, suspects = world.hunt()
+    assert suspects == [7] and "slower" in report
+
+
+def test_noise_alone_is_not_bisected(world):
+    world.accel = "kvm"
+    world.add(150, 150, 150)
+    assert world.hunt()[1] == []
+
+
+def test_an_end_that_does_not_build_is_an_error(world):
+    world.add("10 broken", 10, 11)
+    with pytest.raises(FailedError, match="does not build: make bzImage failed"):
+        world.hunt()
+
+
+def test_swapped_ends_are_refused(world):
+    world.add(10, 11)
+    with pytest.raises(UsageError, match="already contains"):
+        world.hunt(good=1, bad=0)
+
+
+@pytest.mark.parametrize(
+    ("where", "good", "cause"),
+    [
+        ("missing", "HEAD~", "not a git repository"),
+        ("my linux/arch", "HEAD~", "not the top"),
+        ("my linux", "v9.9", "has no commit v9.9"),
+    ],
+)
+def test_bad_input(world, tmp_path, where, good, cause):
+    world.add(10, 11)
+    spec = KernelSpec(str(tmp_path / where), "x86_64")
+    with pytest.raises(UsageError, match=cause):
+        hunt.hunt(hunt.Question(spec, vm.BootSpec(), good, "HEAD", "syscall", "total", 5))

@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The two ways to judge a commit: count its instructions, or time it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from xperf_lab import compare, results, ui
+from xperf_lab.bisect.bench import Bench
+from xperf_lab.bisect.search import Change
+from xperf_lab.errors import UnsupportedError
+from xperf_lab.results.model import EXACT
+from xperf_lab.trace import diff
+
+# A commit that lands near the threshold gets up to this many times the usual boots.
+PATIENCE = 4
+
+
+def _require(span: str, spans: Iterable[str], bench: Bench) -> None:
+    if span not in (known := list(spans)):
+        without = "" if bench.spec.stamps else " without stamps"
+        raise UnsupportedError(
+            f"{bench.probe} has no span {span}{without}: only {', '.join(known)}"
+        )
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The kernel instructions in a trace. One boot is enough, and one instruction is a change."""
+
+    bench: Bench
+    span: str
+
+    def change(self, base: str, new: str, threshold: float = 0) -> Change:
+        """Count both commits."""
+        counts = self.bench.trace(base).counts()
+        _require(self.span, counts, self.bench)
+        old, young = counts[self.span], self.bench.trace(new).counts().get(self.span, 0)
+        return Change(old, young, EXACT, old != young)
+
+    def explain(self, base: str, new: str) -> str:
+        """Compare the two traces."""
+        return diff.render(self.bench.trace(base), self.bench.trace(new))
+
+
+@dataclass(frozen=True)
+class Timings:
+    """Timed boots. A machine drifts during a hunt, so the base is booted again each time."""
+
+    bench: Bench
+    span: str
+    boots: int
+
+    def change(self, base: str, new: str, threshold: float = 0) -> Change:
+        """Add pairs of boots until the interval of the change is clear of the threshold."""
+        name = f"{self.bench.probe}/{self.span}"
+        for rounds in range(self.boots, PATIENCE * self.boots + 1, self.boots):
+            old, young = self._sides(base, new, rounds)
+            _require(self.span, old["runs"][0]["probes"][self.bench.probe]["spans"], self.bench)
+            # Each look at the interval is another chance of a false alarm.
+            row = compare.compare(old, young, only=[name], tables=PATIENCE).rows[0]
+            if row.ci95 and not row.ci95[0] <= threshold <= row.ci95[1]:
+                return Change(row.base, row.new, row.unit, real=True)
+        if threshold:
+            ui.warn(f"{new[:12]} is within the noise of the threshold; it may be misjudged")
+        return Change(row.base, row.new, row.unit, real=False)
+
+    def explain(self, base: str, new: str) -> str:
+        """Compare the timings, and then the two traces."""
+        table = compare.render(compare.compare(*self._sides(base, new, self.boots)))
+        traces = self.bench.trace(base), self.bench.trace(new)
+        return f"{table}\n{diff.render_instructions(*traces)}"
+
+    def _sides(self, base: str, new: str, rounds: int) -> tuple[results.Result, results.Result]:
+        pairs = [self.bench.round(base, new, number) for number in range(1, rounds + 1)]
+        return results.merge(old for old, _ in pairs), results.merge(young for _, young in pairs)

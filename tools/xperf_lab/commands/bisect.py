@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0
+"""xperf-lab bisect: since which commit is a crossing dearer?"""
+
+import argparse
+
+from xperf_lab.cli import Subparsers
+from xperf_lab.commands import options
+from xperf_lab.errors import FailedError, UsageError
+
+DESCRIPTION = """\
+Find the commit that changed the cost of a probe, and show its change per span and the
+instructions that differ. --kernel names a git repository, which is only read.
+
+In exact mode each commit is judged by its instruction count, and with KVM by timed boots.
+Commits that do not build or boot are skipped. If the series does not apply to one, all are
+counted without it. After an interruption, the same command goes on where it stopped."""
+
+EPILOG = """\
+example:
+  xperf-lab bisect --kernel ~/linux --good v6.12 --bad HEAD --probe syscall --span entry
+
+exit status:
+  0  it found the commit, or the ends do not differ
+  4  an end does not build or boot, or skipped commits leave several suspects"""
+
+SPANS = ("u2k", "entry", "handler", "exit", "k2u", "instrument", "total")
+FEWEST_BOOTS = 3
+
+
+def add_parser(subparsers: Subparsers) -> None:
+    parser = subparsers.add_parser(
+        "bisect",
+        help="find the commit that made a crossing dearer",
+        description=DESCRIPTION,
+        epilog=EPILOG,
+    )
+    add = parser.add_argument
+    add("--good", required=True, metavar="REV", help="a commit before the change")
+    add("--bad", required=True, metavar="REV", help="a commit after it")
+    add("--probe", required=True, metavar="P", help="the probe, such as syscall or fault")
+    add("--span", default="total", choices=SPANS, help="what to judge by (default: total)")
+    add(
+        "--boots",
+        type=options.positive_int,
+        default=5,
+        metavar="N",
+        help="with KVM, the boots of each commit; close calls get more (default: %(default)s)",
+    )
+    add("--restart", action="store_true", help="forget what an interrupted run has measured")
+    options.add_kernel_options(parser)
+    options.add_boot_options(parser)
+    parser.set_defaults(func=main, kernel=None)
+
+
+def main(args: argparse.Namespace) -> int:
+    from xperf_lab.bisect.hunt import Question, hunt
+    from xperf_lab.trace.probe import find_site
+    from xperf_lab.vm import check_accel, qemu
+
+    if not args.kernel:
+        raise UsageError("bisect needs --kernel GITDIR, the kernel's git repository")
+    if args.boots < FEWEST_BOOTS:
+        raise UsageError(f"--boots must be at least {FEWEST_BOOTS}, for an interval")
+    find_site(args.arch, args.probe)
+    spec, boot = options.kernel_spec(args), options.boot_spec(args)
+    check_accel(spec.arch, boot)
+    qemu.check(spec.arch, boot)
+    question = Question(spec, boot, args.good, args.bad, args.probe, args.span, args.boots)
+    report, finding = hunt(question, args.restart)
+    print(report, end="")
+    return FailedError.status if len(finding.suspects) > 1 else 0
