@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: GPL-2.0
+"""xperf-lab study: what does each mitigation, option or patch cost?"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from xperf_lab import ui
+from xperf_lab.cli import Subparsers
+from xperf_lab.commands import options
+from xperf_lab.errors import FailedError, UsageError
+from xperf_lab.kernel import ARCHES
+from xperf_lab.kernel.arch import ALIASES
+
+if TYPE_CHECKING:
+    from xperf_lab.study.model import Study
+
+DESCRIPTION = """\
+Measure a baseline and its variants, in QEMU or on lab boxes, and print the overhead of each
+and what was really in effect. Boots are interleaved. The same command resumes after an
+interruption, and tries failed variants again.
+
+STUDY is a TOML file, or one of the shipped studies: mitigations, kpti-pcid, hardening and
+caches-off."""
+
+EPILOG = """\
+example:
+  xperf-lab study mitigations --arch arm64 -o mitigations
+  xperf-lab report mitigations --format html -o mitigations.html"""
+
+
+def add_parser(subparsers: Subparsers) -> None:
+    parser = subparsers.add_parser(
+        "study",
+        help="measure a baseline and its variants",
+        description=DESCRIPTION,
+        epilog=EPILOG,
+    )
+    add = parser.add_argument
+    add("study", type=Path, metavar="STUDY", help="the study")
+    add("-o", "--output", type=Path, metavar="DIR", help="the folder that keeps each boot's result")
+    add("--dry-run", action="store_true", help="check the study and show its variants; run nothing")
+    add(
+        "--only",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="run only the baseline and this variant; repeatable",
+    )
+    add = parser.add_argument_group("in place of the study's own keys").add_argument
+    add("--boots", type=options.positive_int, metavar="N", help="the boots of each variant")
+    add(
+        "--arch",
+        type=lambda name: ALIASES.get(name, name),
+        choices=list(ARCHES),
+        help="the architecture",
+    )
+    add("--kernel", metavar="LINE|DIR|TARBALL", help="the baseline's source")
+    add("--accel", choices=["auto", "kvm", "exact"], help="how QEMU runs")
+    add("--host", metavar="SSH-DESTINATION", help="run on this lab box, not in QEMU")
+    add("--ssh-config", type=Path, metavar="FILE", help="use this in place of ~/.ssh/config")
+    parser.set_defaults(func=main)
+
+
+def _read(args: argparse.Namespace) -> "Study":
+    from xperf_lab.study import reader
+
+    overrides = reader.Overrides(args.arch, args.kernel, args.accel, args.host, args.ssh_config)
+    study = reader.read(reader.locate(args.study), overrides)
+    if args.boots and args.boots > reader.MOST_BOOTS:
+        raise UsageError(f"--boots is at most {reader.MOST_BOOTS}")
+    names = [variant.name for variant in study.variants]
+    for name in args.only:
+        if name not in names:
+            hint = ui.suggestion(name, names) or f"; it has {', '.join(names)}"
+            raise UsageError(f"{args.study} has no variant {name}{hint}")
+    wanted = {names[0], *(args.only or names)}
+    variants = tuple(variant for variant in study.variants if variant.name in wanted)
+    return replace(study, variants=variants, boots=args.boots or study.boots)
+
+
+def main(args: argparse.Namespace) -> int:
+    from xperf_lab.study import boxes, summary
+    from xperf_lab.study.campaign import Campaign
+    from xperf_lab.study.folder import Folder, claim_folder
+    from xperf_lab.study.guest import GuestTarget
+
+    study = _read(args)
+    guests = {v.name: GuestTarget(study, v) for v in study.variants if not v.host}
+    if args.dry_run:
+        print(summary.plan(study), end="")
+        return 0
+    if args.output is None:
+        raise UsageError("give the folder for the results with -o DIR, or use --dry-run")
+    folder = Folder(args.output)
+    with claim_folder(folder.path):
+        with boxes.targets(study, [v for v in study.variants if v.host]) as on_boxes:
+            campaign = Campaign(study, {**guests, **on_boxes}, folder)
+            campaign.run()
+        print(summary.outcome(study, folder, campaign.failures), end="", flush=True)
+    if campaign.failures:
+        ui.error(f"failed: {', '.join(campaign.failures)}. The same command tries them again")
+        return FailedError.status
+    return 0

@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A baseline and its variants, from one file to one table.
+
+reader.py turns the file into a Study (model.py). campaign.py boots its variants
+in turn, in QEMU (guest.py) or on lab boxes (boxes.py), and keeps each boot in a
+folder (folder.py). effect.py says what each variant really changed.
+"""

@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What a workload needs in a guest, which has no programs or libraries of its own.
+
+The guest's root, where commands start, stands for the study's folder.
+"""
+
+import os.path
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from xperf_lab import process
+from xperf_lab.errors import FailedError, UsageError
+from xperf_lab.kernel import ARCHES
+from xperf_lab.study.model import Workload
+
+_MACHINES = {"x86_64": "EM_X86_64", "arm64": "EM_AARCH64"}
+_SHELL = "/bin/sh"
+_SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\n]|^\s*\w+=")
+_QUOTED = re.compile(r"'[^']*'")
+_COMMAND_WORD = re.compile(r"(?:^|[|&;(`\n]|\b(?:do|then|else)\s)\s*(?:\w+=\S*\s+)*([\w./+-]+)")
+
+
+def pack(workload: Workload, folder: Path, arch: str) -> tuple[list[str], dict[str, Path]]:
+    """Return a workload's command for the guest, and the files to put there, by their place."""
+    suitcase = _Suitcase(folder, arch)
+    try:
+        unquoted = _QUOTED.sub("", workload.command)
+        if _SHELL_SYNTAX.search(unquoted):
+            argv = [suitcase.add(_SHELL), "-c", workload.command]
+            # The rest of these words are built into the shell, or no commands at all.
+            for word in filter(suitcase.find, _COMMAND_WORD.findall(unquoted)):
+                suitcase.add(word)
+        else:
+            program, *arguments = shlex.split(workload.command)
+            argv = [suitcase.add(program), *arguments]
+        for name in workload.files:
+            suitcase.add(name)
+    except (UsageError, ValueError, OSError) as error:
+        raise UsageError(f"workload {workload.name}: {error}") from None
+    return argv, suitcase.files
+
+
+class _Suitcase:
+    def __init__(self, folder: Path, arch: str) -> None:
+        self._folder, self._arch = folder, arch
+        self.files: dict[str, Path] = {}
+
+    def find(self, name: str) -> tuple[str, Path] | None:
+        """Return the place in the guest and the path here of a file, or of a program on PATH."""
+        if (path := self._folder / name).exists():
+            return os.path.normpath(os.path.join("/", name)), path
+        if "/" not in name and (program := shutil.which(name)):
+            return f"/bin/{name}", Path(program)
+        return None
+
+    def add(self, name: str) -> str:
+        """Add a file or folder with what it takes to run it, and return its place."""
+        found = self.find(name)
+        if found is None:
+            raise UsageError(f"there is no {name}, in {self._folder} or on PATH")
+        place, path = found
+        if self.files.get(place) != path:
+            self.files[place] = path
+            for member in sorted(path.rglob("*")) if path.is_dir() else [path]:
+                if member.is_file() and os.access(member, os.X_OK):
+                    for needed in self._needs(member):
+                        self.add(needed)
+        return place
+
+    def _needs(self, program: Path) -> list[str]:
+        with program.open("rb") as stream:
+            if (first := stream.readline(256)).startswith(b"#!"):
+                words = os.fsdecode(first[2:]).split()
+                return list(filter(self.find, words[: 2 if first.count(b"/env ") else 1]))
+            try:
+                elf = ELFFile(stream)
+                machine, dynamic = elf["e_machine"], any(elf.iter_segments("PT_INTERP"))
+            except ELFError:
+                return []
+        if machine != _MACHINES[self._arch] or (dynamic and not ARCHES[self._arch].native):
+            kind = "program" if ARCHES[self._arch].native else "static program"
+            raise UsageError(
+                f"{program} cannot run in the guest: that takes a {kind} for {self._arch}"
+            )
+        if not dynamic:
+            return []
+        try:
+            libraries = process.output(["ldd", program])
+        except FailedError as error:
+            raise UsageError(str(error)) from None
+        if missing := re.search(r"(\S+) => not found", libraries):
+            raise UsageError(f"{program} needs {missing[1]}, which is not installed")
+        return re.findall(r"(/.*) \(0x", libraries)

@@ -1,0 +1,250 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Reads a study file. docs/studies.md describes its keys."""
+
+import re
+import shlex
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from os.path import exists, expanduser, isdir
+from pathlib import Path
+from typing import Any, TypeVar
+
+from xperf_lab import resources, ui
+from xperf_lab.box import cmdline
+from xperf_lab.errors import UsageError
+from xperf_lab.kernel import ARCHES, KernelSpec, host_arch, source
+from xperf_lab.results import check_envelope
+from xperf_lab.study import table
+from xperf_lab.study.model import Study, Variant, Workload
+from xperf_lab.study.table import Table
+from xperf_lab.vm import BootSpec
+
+FORMAT = "xperf-study"
+VERSION = 1
+
+MOST_VARIANTS = 100
+MOST_WORKLOADS = 100
+MOST_BOOTS = 1000
+
+_Spec = TypeVar("_Spec", Variant, Workload, KernelSpec, BootSpec)
+
+_ACCELS = ("auto", "kvm", "exact")
+_LONGEST_CACHES_OFF = 3600
+
+_XPERF_KEYS = ("probes", "samples", "time", "working_set", "detail")
+_STUDY_KEYS = ("format", "version", "title", "boots", "baseline", "variant", "workload")
+_KERNEL_KEYS = ("kernel", "config", "fragments", "patches", "stamps", "cflags", "cc")
+_BOOT_KEYS = ("append", "without", "cpu_model", "timeout", "caches_off")
+_BOX_KEYS = ("host", "ssh_config", "release", "isolate")
+_SETTINGS = (*_KERNEL_KEYS, *_BOOT_KEYS, *_BOX_KEYS)
+_WORKLOAD_KEYS = ("name", "command", "files", "timeout", "pattern", "unit", "better")
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What the command line sets in place of the baseline's keys."""
+
+    arch: str | None = None
+    kernel: str | None = None
+    accel: str | None = None
+    host: str | None = None
+    ssh_config: Path | None = None
+
+
+def locate(name: Path) -> Path:
+    """Return a study file, given its path or the name of a shipped one."""
+    shipped = {path.stem: path for path in sorted(resources.STUDIES.glob("*.toml"))}
+    if name.exists() and not name.is_dir():
+        return name
+    if found := shipped.get(str(name).removesuffix(".toml")):
+        return found
+    hint = ui.suggestion(str(name), shipped) or f"; the shipped ones are {', '.join(shipped)}"
+    raise UsageError(f"there is no study file {name}{hint}")
+
+
+def read(path: Path, overrides: Overrides) -> Study:
+    """Read and check a study. Nothing is built or booted."""
+    top = table.read(path)
+    check_envelope({"format": FORMAT, "version": VERSION, **top.data}, str(path), FORMAT, VERSION)
+    top.allow((*_STUDY_KEYS, *_XPERF_KEYS), "a study")
+    return Study(
+        title=top.text("title") or path.stem,
+        folder=path.resolve().parent,
+        variants=_variants(top, overrides),
+        xperf_args=_xperf_args(top),
+        workloads=_workloads(top),
+        boots=top.count("boots", MOST_BOOTS),
+    )
+
+
+def _xperf_args(top: Table) -> tuple[str, ...]:
+    if "samples" in top and "time" in top:
+        raise top.error("time", "give samples or time, not both")
+    values = {
+        "--probe": ",".join(top.texts("probes")),
+        "--samples": top.count("samples", 10**9),
+        "--time": top.seconds("time"),
+        "--working-set": top.text("working_set"),
+    }
+    words = [word for option, value in values.items() if value for word in (option, str(value))]
+    return (*words, *(["--detail"] if top.flag("detail") else []))
+
+
+def _variants(top: Table, overrides: Overrides) -> tuple[Variant, ...]:
+    section = top.table("baseline")
+    section.allow(("name", "arch", "accel", *_SETTINGS, *ARCHES), "[baseline]")
+    arch, accel = section.text("arch", ARCHES), section.text("accel", _ACCELS)
+    arch, accel = overrides.arch or arch or host_arch(), overrides.accel or accel or _ACCELS[0]
+    blank = Variant(_name(section, "baseline"), KernelSpec(arch=arch), BootSpec(accel=accel))
+    baseline = _derive(blank, section)
+    if overrides.kernel:
+        kernel = replace(baseline.kernel, kernel=overrides.kernel)
+        baseline = replace(baseline, kernel=kernel, builds=True)
+    baseline = _set(baseline, host=overrides.host, ssh_config=overrides.ssh_config)
+    variants = {baseline.name: baseline}
+    for section in top.tables("variant", MOST_VARIANTS):
+        section.allow(("name", "only", *_SETTINGS, *ARCHES), "[[variant]]")
+        name = _name(section)
+        if section.text("only", ARCHES) not in (None, arch):
+            continue
+        if name in variants:
+            raise section.error("name", f"the name {name} is used twice")
+        variants[name] = _derive(replace(baseline, name=name), section)
+    if len(variants) == 1:
+        raise UsageError(f"{top.origin}: the study has no [[variant]] for {arch}")
+    return tuple(variants.values())
+
+
+def _name(section: Table, default: str | None = None) -> str:
+    name = section.text("name") or default
+    if name is None:
+        raise section.error(None, f"this [[{section.trail[0]}]] has no name")
+    if not re.fullmatch(r"\w[^/\x00-\x1f]{0,59}", name):
+        rule = "starts with a letter or digit, has no / and is at most 60 characters long"
+        raise section.error("name", f"a name {rule}, unlike {name!r:.80}")
+    return name
+
+
+def _derive(parent: Variant, section: Table) -> Variant:
+    """Apply a section, and then its part for the architecture in use."""
+    for arch in ARCHES:
+        section.table(arch).allow(_SETTINGS, f"[{section.trail[0]}.{arch}]")
+    return _apply(_apply(parent, section), section.table(parent.kernel.arch))
+
+
+def _apply(parent: Variant, section: Table) -> Variant:
+    caches_off = section.count("caches_off", _LONGEST_CACHES_OFF, least=0)
+    if caches_off and parent.kernel.arch != "x86_64":
+        raise section.error("caches_off", "caches_off is for x86_64 only")
+    return _set(
+        parent,
+        kernel=_kernel(parent.kernel, section),
+        boot=_set(
+            parent.boot,
+            append=_append(parent.boot.append, section),
+            cpu_model=section.text("cpu_model"),
+            timeout=section.seconds("timeout"),
+        ),
+        builds=parent.builds or any(key in section for key in _KERNEL_KEYS),
+        host=section.text("host") or None,
+        ssh_config=_file(section, "ssh_config"),
+        release=section.text("release"),
+        isolate=section.count("isolate", 8191, least=0),
+        caches_off=caches_off,
+    )
+
+
+def _set(spec: _Spec, **values: Any) -> _Spec:
+    """Replace the fields for which there is a value."""
+    return replace(spec, **{key: value for key, value in values.items() if value is not None})
+
+
+def _kernel(parent: KernelSpec, section: Table) -> KernelSpec:
+    kernel = section.text("kernel")
+    if kernel and not source.VERSION.fullmatch(kernel):
+        kernel = str(_find(section, "kernel", kernel))
+    fragments = (
+        _find(section, "fragments", n, resources.KCONFIG) for n in section.texts("fragments")
+    )
+    patches = (_find(section, "patches", name) for name in section.texts("patches"))
+    return _set(
+        parent,
+        kernel=kernel,
+        config=_file(section, "config"),
+        fragments=(*parent.fragments, *fragments),
+        patches=(*parent.patches, *patches),
+        stamps=section.flag("stamps"),
+        cc=section.text("cc"),
+        cflags=" ".join([parent.cflags, *section.texts("cflags")]).strip(),
+    )
+
+
+def _append(inherited: str, section: Table) -> str:
+    """Add a section's boot options. They take the place of inherited ones of the same name."""
+    words = cmdline.split(inherited)
+    for pattern in section.texts("without"):
+        gone = [w for w in words if fnmatchcase(w, pattern) or cmdline.name(w) == pattern]
+        if not gone and pattern != "*":
+            hint = ui.suggestion(pattern, map(cmdline.name, words))
+            raise section.error("without", f"the baseline has no boot option {pattern}{hint}")
+        words = [word for word in words if word not in gone]
+    added = cmdline.split(" ".join(section.texts("append")))
+    names = set(map(cmdline.name, added))
+    return cmdline.join([*(word for word in words if cmdline.name(word) not in names), *added])
+
+
+def _file(section: Table, key: str) -> Path | None:
+    name = section.text(key)
+    return _find(section, key, name) if name else None
+
+
+def _find(section: Table, key: str, name: str, *also: Path) -> Path:
+    """Find a file beside the study, or else in one of the other folders."""
+    places = [folder / expanduser(name) for folder in (section.origin.resolve().parent, *also)]
+    for place in places:
+        if exists(place):
+            return place
+    near = (
+        other.name for place in places if isdir(place.parent) for other in place.parent.iterdir()
+    )
+    raise section.error(key, f"{key}: there is no {name}{ui.suggestion(Path(name).name, near)}")
+
+
+def _workloads(top: Table) -> tuple[Workload, ...]:
+    workloads: dict[str, Workload] = {}
+    for section in top.tables("workload", MOST_WORKLOADS):
+        section.allow(_WORKLOAD_KEYS, "[[workload]]")
+        name = _name(section)
+        if name in workloads:
+            raise section.error("name", f"the name {name} is used twice")
+        workloads[name] = _set(
+            Workload(name, _command(section), section.texts("files")),
+            timeout=section.seconds("timeout"),
+            pattern=_pattern(section),
+            unit=section.text("unit"),
+            better=section.text("better", ("lower", "higher")),
+        )
+    return tuple(workloads.values())
+
+
+def _command(section: Table) -> str:
+    words = section.texts("command")
+    if not "".join(words).strip():
+        raise section.error(None, "this [[workload]] has no command")
+    return words[0] if isinstance(section.data["command"], str) else shlex.join(words)
+
+
+def _pattern(section: Table) -> re.Pattern[str] | None:
+    together = ("pattern", "unit", "better")
+    given = [key for key in together if section.text(key)]
+    if not given:
+        return None
+    if len(given) < len(together):
+        raise section.error(given[0], "pattern, unit and better go together")
+    try:
+        pattern = re.compile(section.data["pattern"], re.MULTILINE)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise section.error("pattern", f"pattern is not a regular expression: {error}") from None
+    if pattern.groups != 1:
+        raise section.error("pattern", "pattern needs exactly one (group), around the number")
+    return pattern

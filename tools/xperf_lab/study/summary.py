@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A study as text: the plan before it runs, and the outcome after."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from xperf_lab import report, results, ui
+from xperf_lab.errors import LabError, UsageError
+from xperf_lab.results.text import plural, printable, table
+from xperf_lab.study import campaign
+from xperf_lab.study.effect import NOTHING, effect, pcid_warning
+from xperf_lab.study.folder import Folder
+from xperf_lab.study.model import Study
+
+
+def plan(study: Study) -> str:
+    """Show each variant with all that it inherits."""
+    rows = [["variant", "runs on", "kernel", "boot options"]]
+    for variant in study.variants:
+        spec = variant.kernel
+        files = (
+            f"+{Path(path).name}" for path in (spec.config, *spec.fragments, *spec.patches) if path
+        )
+        words = [
+            spec.kernel,
+            spec.arch,
+            "" if spec.stamps else "no-stamps",
+            *files,
+            spec.cc,
+            spec.cflags,
+        ]
+        built = not variant.host or any(v.builds for v in study.variants if v.host == variant.host)
+        kernel = " ".join(filter(None, words)) if built else variant.release or "as installed"
+        place = variant.host or f"QEMU {variant.boot.cpu_model or ''}".strip()
+        rows.append([variant.name, place, kernel, variant.boot.append])
+    names = ", ".join(["xperf", *(workload.name for workload in study.workloads)])
+    last = f"{plural(campaign.boots(study), 'boot')} of each, running {names}"
+    return "\n".join(
+        [printable(study.title), "", *table(rows, left=range(4)), "", printable(last), ""]
+    )
+
+
+def outcome(study: Study, folder: Folder, failures: Mapping[str, LabError]) -> str:
+    """Show the overhead table and what was in effect. Flag variants that changed nothing."""
+    baseline, *others = (variant.name for variant in study.variants)
+    runs = {variant.name: folder.runs(variant.name) for variant in study.variants}
+    rows = []
+    for name in (baseline, *others):
+        lines = [f"FAILED: {str(failures[name]).splitlines()[0]}"] if name in failures else []
+        if name != baseline and runs[name] and runs[baseline]:
+            found = effect(runs[baseline], runs[name])
+            folder.flag(name, NOTHING, found.nothing)
+            lines += found.lines()
+        rows += [[f"  {name}" if line is lines[0] else "", line] for line in lines]
+    everything = [run for found in runs.values() for run in found]
+    blocks = [_table(study, everything, bool(runs[baseline]))] if everything else []
+    blocks.append("\n".join([f"In effect, against {baseline}:", *table(rows, left=(0, 1)), ""]))
+    if warning := pcid_warning(study, everything):
+        folder.flag(baseline, warning, applies=True)
+        blocks.append(warning + "\n")
+    return "\n".join(blocks)
+
+
+def _table(study: Study, runs: list[results.Run], has_baseline: bool) -> str:
+    try:
+        if has_baseline:
+            return report.render(runs, "text", study.title)
+    except UsageError as error:
+        ui.warn(f"the variants cannot be compared: {error}")
+    return results.render(results.new(runs))
