@@ -59,7 +59,7 @@ int cmd_caches_off(int argc, char **argv)
 	static const struct option options[] = {
 		{ "time", required_argument, NULL, 't' },
 		{ "help", no_argument,	     NULL, 'h' },
-		{ NULL }
+		{ 0 }
 	};
 	int option, fd, status;
 	double seconds = 0;
@@ -70,10 +70,11 @@ int cmd_caches_off(int argc, char **argv)
 			usage();
 			return 0;
 		}
-		seconds = option_seconds("--time", optarg, XPERF_CACHES_OFF_MAX_MS / 1000);
+		seconds = option_seconds("--time", optarg, CACHES_OFF_MAX_SECONDS);
 	}
 	if (!seconds || optind == argc)
-		die(EXIT_USAGE, "caches-off needs --time and a command; see 'xperf caches-off --help'");
+		die(EXIT_USAGE,
+		    "caches-off needs --time and a command; see 'xperf caches-off --help'");
 
 	fd = kernel_caches_off(seconds);
 	status = run_command(argv + optind);
@@ -85,7 +86,8 @@ int cmd_caches_off(int argc, char **argv)
 	if (WEXITSTATUS(status))
 		die(EXIT_FAILED, "'%s' exited with status %d", argv[optind], WEXITSTATUS(status));
 	if (!still_off)
-		die(EXIT_FAILED, "the caches came back on before '%s' ended, so its figures are mixed; "
+		die(EXIT_FAILED,
+		    "the caches came back on before '%s' ended, so its figures are mixed; "
 		    "raise --time", argv[optind]);
 	return 0;
 }

@@ -28,7 +28,7 @@ int cmd_info(int argc, char **argv)
 		{ "cpu",  required_argument, NULL, 'c' },
 		{ "json", no_argument,	     NULL, 'j' },
 		{ "help", no_argument,	     NULL, 'h' },
-		{ NULL }
+		{ 0 }
 	};
 	const struct settings settings = { .counter = COUNTER_TIMER };
 	const char *wanted = "all";

@@ -48,7 +48,8 @@ static void usage(void)
 	     "\n"
 	     "Probes:");
 	for (const struct probe *probe = probes; probe->name; probe++)
-		printf("  %-13s%c %s\n", probe->name, probe->by_default ? '*' : ' ', probe->summary);
+		printf("  %-13s%c %s\n", probe->name, probe->by_default ? '*' : ' ',
+		       probe->summary);
 	puts("\n"
 	     "Examples:\n"
 	     "  xperf\n"
@@ -84,7 +85,10 @@ static void add_probes(struct settings *settings, const char *text)
 /* Returns false if there is nothing more to do. */
 static bool parse(int argc, char **argv, struct request *request)
 {
-	enum { SPLIT = 256, NO_SPLIT, DETAIL, WORKING_SET, COUNTER, CLOCK, CACHES_OFF, HISTOGRAM, JSON };
+	enum {
+		SPLIT = 256, NO_SPLIT, DETAIL, WORKING_SET, COUNTER, CLOCK, CACHES_OFF,
+		HISTOGRAM, JSON
+	};
 	static const struct option options[] = {
 		{ "probe",	 required_argument, NULL, 'p' },
 		{ "cpu",	 required_argument, NULL, 'c' },
@@ -102,7 +106,7 @@ static bool parse(int argc, char **argv, struct request *request)
 		{ "output",	 required_argument, NULL, 'o' },
 		{ "help",	 no_argument,	    NULL, 'h' },
 		{ "version",	 no_argument,	    NULL, 'V' },
-		{ NULL }
+		{ 0 }
 	};
 	/* In the order of their enums */
 	static const char * const counters[] = { "auto", "timer", "cycles", NULL };
@@ -145,7 +149,8 @@ static bool parse(int argc, char **argv, struct request *request)
 			s->mode = option_choice("--clock", optarg, modes);
 			break;
 		case CACHES_OFF:
-			s->caches_off = option_seconds("--caches-off", optarg, XPERF_CACHES_OFF_MAX_MS / 1000);
+			s->caches_off = option_seconds("--caches-off", optarg,
+						       CACHES_OFF_MAX_SECONDS);
 			break;
 		case HISTOGRAM:
 			request->histogram = true;
@@ -173,7 +178,8 @@ static bool parse(int argc, char **argv, struct request *request)
 	if (split && no_split)
 		die(EXIT_USAGE, "--no-split contradicts --split and --detail");
 	if (request->json && request->histogram)
-		die(EXIT_USAGE, "--histogram goes with the table; the JSON always holds the histograms");
+		die(EXIT_USAGE,
+		    "--histogram goes with the table; the JSON always holds the histograms");
 	s->split = split ? SPLIT_DEMANDED : no_split ? SPLIT_NEVER : SPLIT_AUTO;
 
 	if (!s->probe_count)
@@ -221,7 +227,8 @@ static bool succeeded(const struct run *run)
 		for (int drop = 0; drop < DROP_COUNT; drop++)
 			if (dropped[drop] > dropped[worst])
 				worst = drop;
-		complain("%s: every sample was dropped (%s): %s", result->probe->name, drop_names[worst],
+		complain("%s: every sample was dropped (%s): %s", result->probe->name,
+			 drop_names[worst],
 			 result->error ? strerror(result->error) : drop_causes[worst]);
 		good = false;
 	}

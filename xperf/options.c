@@ -25,7 +25,8 @@ int option_next(int argc, char **argv, const char *shorts, const struct option *
 void option_expect_no_more(int argc, char **argv)
 {
 	if (optind < argc)
-		die(EXIT_USAGE, "unexpected argument '%s'; see 'xperf %s --help'", argv[optind], argv[0]);
+		die(EXIT_USAGE, "unexpected argument '%s'; see 'xperf %s --help'", argv[optind],
+		    argv[0]);
 }
 
 /* 0 unless @text starts with a digit; strtoull() alone would take "-1". */
@@ -69,7 +70,8 @@ size_t option_size(const char *option, const char *text, size_t max)
 	if (unit)
 		rest += strcasecmp(rest + 1, "iB") ? 1 : 3;
 	if ((*rest && strcasecmp(rest, "B")) || !size || size > max >> shift)
-		die(EXIT_USAGE, "%s takes a size up to %zuM, such as 256K, not '%s'", option, max >> 20, text);
+		die(EXIT_USAGE, "%s takes a size up to %zuM, such as 256K, not '%s'", option,
+		    max >> 20, text);
 	return size << shift;
 }
 

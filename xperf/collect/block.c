@@ -50,7 +50,8 @@ static unsigned int cross(const struct bench *bench, const struct probe *probe,
 	return i;
 }
 
-static enum drop check(const struct bench *bench, const struct probe *probe, const struct crossing *c,
+static enum drop check(const struct bench *bench, const struct probe *probe,
+		       const struct crossing *c,
 		       struct expectation *expected, struct block *block)
 {
 	struct sample *sample = &block->samples[block->kept];
@@ -136,7 +137,8 @@ void block_take(const struct bench *bench, const struct probe *probe, unsigned i
 		block->faults = faults;
 
 	for (unsigned int i = 0; i < count; i++) {
-		enum drop drop = whole_block ?: check(bench, probe, &crossings[i], &expected, block);
+		enum drop drop = whole_block ?:
+				 check(bench, probe, &crossings[i], &expected, block);
 
 		if (drop)
 			block->dropped[drop]++;

@@ -117,8 +117,10 @@ static int by_size(const void *left, const void *right)
  * neighbouring values form one level, and a common divisor would miss it.
  * Returns 0 if the spins were too short to show enough levels.
  */
-static double step_from(const struct bin *bins, unsigned int count)
+static double step_from(const struct histogram *times)
 {
+	struct bin bins[HISTOGRAM_BINS];
+	unsigned int count = histogram_bins(times, bins);
 	double levels[HISTOGRAM_BINS], gaps[HISTOGRAM_BINS], typical, steps = 0;
 	unsigned int found = 0;
 
@@ -151,15 +153,14 @@ static double measure_step(const struct counter *counter)
 
 	for (uint32_t turns = 64; !step && turns <= STEP_MAX_TURNS; turns *= 2) {
 		struct histogram *times = zalloc(sizeof(*times));
-		struct bin bins[HISTOGRAM_BINS];
 
 		for (int i = 0; i < STEP_TRIALS; i++)
 			histogram_add(times, time_spin(counter, 1 + random_below(turns)));
-		step = step_from(bins, histogram_bins(times, bins));
+		step = step_from(times);
 		free(times);
 	}
 	if (!step)
-		die(EXIT_UNSUPPORTED, "the counter (%s) stands still or is too coarse to time anything; "
+		die(EXIT_UNSUPPORTED, "%s stands still or is too coarse to time anything; "
 		    "under an emulator, use --clock emulated", counter->name);
 	return step;
 }
@@ -174,10 +175,8 @@ void clock_calibrate(struct clock *clock, const struct counter *counter, enum cl
 		clock->unit = UNIT_INSTRUCTIONS;
 		clock->per_unit = counts_per_instruction(counter);
 		if (!clock->per_unit)
-			die(EXIT_UNSUPPORTED, "--clock exact needs a counter that advances by the same "
-			    "whole number with every instruction, and %s does not; that takes QEMU with "
-			    "-icount shift=0,sleep=off (arm64: shift=4), as 'xperf-lab run' starts it",
-			    counter->name);
+			die(EXIT_UNSUPPORTED, "%s does not count instructions; --clock exact takes "
+			    "QEMU with -icount shift=0,sleep=off (arm64: shift=4)", counter->name);
 		return;
 	}
 	if (mode == MODE_EMULATED) {
@@ -213,7 +212,8 @@ const char *clock_describe(const struct clock *clock)
 			      name, clock->hz / 1e6, clock->step, clock_ns(clock, clock->step),
 			      clock->bracket);
 	case UNIT_CYCLES:
-		return format("%s, step %.1f, empty bracket %.1f cycles", name, clock->step, clock->bracket);
+		return format("%s, step %.1f, empty bracket %.1f cycles", name, clock->step,
+			      clock->bracket);
 	case UNIT_INSTRUCTIONS:
 		return format("%s counting instructions, empty bracket %.0f", name, clock->bracket);
 	default:

@@ -23,7 +23,8 @@ static void entry_detail(struct timeline *t, const struct xperf_record *r, bool 
 {
 	if (r->flags & XPERF_RECORD_SWITCH) {
 		advance(t, r->switch_start, SPAN_ENTRY_ASM);
-		advance(t, r->switch_end, trampoline ? SPAN_ENTRY_TRAMPOLINE : SPAN_ENTRY_PAGETABLE);
+		advance(t, r->switch_end,
+			trampoline ? SPAN_ENTRY_TRAMPOLINE : SPAN_ENTRY_PAGETABLE);
 	}
 	advance(t, r->c_start, SPAN_ENTRY_ASM);
 	advance(t, r->handler_start, SPAN_ENTRY_C);

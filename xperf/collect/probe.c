@@ -163,7 +163,8 @@ static void mmap_after(const struct frame *f)
 
 static void munmap_before(struct frame *f)
 {
-	void *page = mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *page = mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			  -1, 0);
 
 	set_args(f, (long)page, page_size(), 0, 0, 0);
 }
@@ -199,7 +200,7 @@ const struct probe probes[] = {
 	  FAULT, .signal = SIGSEGV, .begin = read_only_begin },
 	{ "trap", "an undefined instruction, up to the SIGILL handler", STUB_trap,
 	  TRAP },
-	{ "trap-null", "an undefined instruction whose handler is skipped (needs stamps)", STUB_trap_null,
+	{ "trap-null", "the same with the handler skipped (needs stamps)", STUB_trap_null,
 	  TRAP, .skip = true },
 	{ "read", "one byte from /dev/zero", STUB_read,
 	  CALL(SYS_read), .begin = read_begin, .end = close_all },
@@ -223,7 +224,7 @@ const struct probe probes[] = {
 	  .nr = SYS_mmap, .second_nr = SYS_munmap, .begin = mmap_begin },
 	{ "sigaction", "installing a signal handler", STUB_sigaction,
 	  CALL(SYS_rt_sigaction), .begin = sigaction_begin, .end = sigaction_end },
-	{ NULL }
+	{ 0 }
 };
 
 const struct probe probe_empty = { .name = "empty bracket", .stub = STUB_empty };

@@ -49,8 +49,9 @@ static void record(const struct bench *bench, struct task *task)
 static struct task task_start(const struct bench *bench, const struct probe *probe,
 			      struct probe_result *result)
 {
-	struct task task = { .probe = probe, .result = result, .series = zalloc(sizeof(struct series)) };
+	struct task task = { .probe = probe, .result = result };
 
+	task.series = zalloc(sizeof(*task.series));
 	take(bench, &task, bench->working_set.pages ? WARMUP_SAMPLES : BLOCK_SAMPLES);
 	return task;
 }
@@ -192,7 +193,8 @@ static unsigned int start_tasks(struct run *run, const struct bench *bench, stru
 }
 
 /* The probe that is furthest behind goes next, so all see the same stretch of time. */
-static struct task *next_task(const struct settings *settings, struct task *tasks, unsigned int count)
+static struct task *next_task(const struct settings *settings, struct task *tasks,
+			      unsigned int count)
 {
 	struct task *next = tasks;
 

@@ -13,7 +13,9 @@
 /* The lines are staggered, or they would all compete for one cache set. */
 static void **link_in(const struct working_set *set, size_t page)
 {
-	return (void **)((char *)set->memory + page * page_size() + page * CACHE_LINE % page_size());
+	size_t offset = page * page_size() + page * CACHE_LINE % page_size();
+
+	return (void **)((char *)set->memory + offset);
 }
 
 void working_set_create(struct working_set *set, size_t bytes)

@@ -37,7 +37,8 @@ static struct finding check_platform(const struct machine *m)
 		return ok("no sign of a hypervisor");
 	if (text_is(hypervisor, "none"))
 		return ok("bare metal");
-	return note(format("a guest of %s: the host's load and clock rate are out of sight", hypervisor),
+	return note(format("a guest of %s: the host's load and clock rate are out of sight",
+			   hypervisor),
 		    "measure on bare metal, or repeat the run and compare the runs");
 }
 
@@ -48,7 +49,8 @@ static struct finding check_governor(const struct machine *m)
 	if (text_is(m->governor, "performance") || text_is(m->governor, "userspace"))
 		return ok(m->governor);
 	return warning(format("%s: the clock rate follows the load", m->governor),
-		       format("echo performance > " SYS_CPU "/cpu%d/cpufreq/scaling_governor", m->cpu));
+		       format("echo performance > " SYS_CPU "/cpu%d/cpufreq/scaling_governor",
+			      m->cpu));
 }
 
 static struct finding check_boost(const struct machine *m)
@@ -118,7 +120,8 @@ static struct finding check_clocksource(const struct machine *m)
 static struct finding check_core_type(const struct machine *m)
 {
 	if (text_is(m->identity.core_type, "efficiency"))
-		return note("an efficiency core of a hybrid CPU", "choose a performance core with --cpu");
+		return note("an efficiency core of a hybrid CPU",
+			    "choose a performance core with --cpu");
 	return m->identity.core_type ? ok(m->identity.core_type) : note("unknown", NULL);
 }
 
@@ -159,7 +162,8 @@ static struct finding check_caches(const struct machine *m)
 	       format("SCTLR_EL1.C=%d, SCTLR_EL1.I=%d", !m->dcache_off, !m->icache_off);
 	if (!m->dcache_off && !m->icache_off)
 		return ok(format("on (%s)", bits));
-	return warning(format("off (%s)", bits), "wait for the caches-off time limit, unless you mean it");
+	return warning(format("off (%s)", bits),
+		       "wait for the caches-off time limit, unless you mean it");
 }
 
 static struct finding check_stamps(const struct machine *m)
@@ -167,11 +171,11 @@ static struct finding check_stamps(const struct machine *m)
 	return m->support.reason ? note(m->support.reason, m->support.remedy) : ok("available");
 }
 
-static struct finding check_counter(const struct clock *clock)
+static struct finding check_counter(const struct machine *m, const struct clock *clock)
 {
 	const char *text = clock_describe(clock);
 
-	if (clock->hz && clock_ns(clock, clock->bracket) > TRAPPED_READ_NS)
+	if (clock->hz && m->dcache_off != YES && clock_ns(clock, clock->bracket) > TRAPPED_READ_NS)
 		return warning(format("%s: so slow that reads probably trap", text),
 			       "on arm64 use --counter cycles; in a guest, let it read the counter directly");
 	return ok(text);
@@ -206,7 +210,7 @@ struct finding *findings_make(const struct machine *m, const struct clock *clock
 		list[i].check = checks[i].name;
 	}
 	if (clock->counter)
-		list[i] = check_counter(clock);
+		list[i] = check_counter(m, clock);
 	else
 		list[i] = warning(CLOCK_TRAPS_REASON, CLOCK_TRAPS_REMEDY);
 	list[i].check = "counter";

@@ -127,5 +127,6 @@ bool kernel_caches_are_off(void)
 {
 	struct xperf_info info = { 0 };
 
-	return !xperf_call(XPERF_OP_INFO, &info, sizeof(info)) && (info.flags & XPERF_INFO_DCACHE_OFF);
+	return !xperf_call(XPERF_OP_INFO, &info, sizeof(info)) &&
+	       (info.flags & XPERF_INFO_DCACHE_OFF);
 }

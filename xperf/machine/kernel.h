@@ -7,6 +7,8 @@
 
 #include "arch/stubs.h"
 
+#define CACHES_OFF_MAX_SECONDS	(XPERF_CACHES_OFF_MAX_MS / 1000)
+
 struct kernel_support {
 	bool patched;		/* then @info is valid */
 	struct xperf_info info;

@@ -8,6 +8,8 @@
 #include "machine/sysfs.h"
 #include "util.h"
 
+#define CLOCKSOURCE	"/sys/devices/system/clocksource/clocksource0"
+
 static struct vulnerability *read_vulnerabilities(void)
 {
 	char **names = sysfs_list(SYS_CPU "/vulnerabilities");
@@ -56,7 +58,7 @@ void machine_read(struct machine *m, int cpu)
 	}
 	m->cmdline = sysfs_read("/proc/cmdline");
 	m->boot_id = sysfs_read("/proc/sys/kernel/random/boot_id");
-	m->clocksource = sysfs_read("/sys/devices/system/clocksource/clocksource0/current_clocksource");
+	m->clocksource = sysfs_read(CLOCKSOURCE "/current_clocksource");
 	m->vulnerabilities = read_vulnerabilities();
 	m->pcid = arch_has_pcid();
 	m->load = load ? atof(load) : -1;

@@ -11,7 +11,8 @@
 /* The chart ends here, or one interrupt would squeeze the rest into a row. */
 #define LAST_PERMILLE	995
 
-static void print_bar(FILE *out, const char *label, uint64_t count, uint64_t tallest, uint64_t total)
+static void print_bar(FILE *out, const char *label, uint64_t count, uint64_t tallest,
+		      uint64_t total)
 {
 	/* Rounding up keeps a rare second mode in sight. */
 	int length = ceil((double)BAR_WIDTH * count / tallest);
@@ -22,7 +23,8 @@ static void print_bar(FILE *out, const char *label, uint64_t count, uint64_t tal
 	fputc('\n', out);
 }
 
-static void print_chart(FILE *out, const struct clock *clock, const struct span_summary *s, uint64_t total)
+static void print_chart(FILE *out, const struct clock *clock, const struct span_summary *s,
+			uint64_t total)
 {
 	int64_t first = bins_quantile(s->bins, s->bin_count, 1000 - LAST_PERMILLE);
 	int64_t last = bins_quantile(s->bins, s->bin_count, LAST_PERMILLE);
@@ -44,9 +46,10 @@ static void print_chart(FILE *out, const struct clock *clock, const struct span_
 		print_bar(out, "less", below, tallest, total);
 	for (int row = 0; row < rows; row++) {
 		int64_t low = ceil(start + row * width), high = ceil(start + (row + 1) * width) - 1;
+		const char *label = low == high ? format("%" PRId64, low) :
+						  format("%" PRId64 " to %" PRId64, low, high);
 
-		print_bar(out, low == high ? format("%" PRId64, low) : format("%" PRId64 " to %" PRId64, low, high),
-			  counts[row], tallest, total);
+		print_bar(out, label, counts[row], tallest, total);
 	}
 	if (above)
 		print_bar(out, "more", above, tallest, total);
@@ -56,11 +59,13 @@ void run_charts(FILE *out, const struct run *run)
 {
 	for (unsigned int i = 0; i < run->settings.probe_count; i++) {
 		const struct probe_result *result = &run->results[i];
+		const struct summary *summary = &result->summary;
 
-		for_each_span(span, result->summary.spans) {
-			fprintf(out, "\n%s%s/%s%s, %s\n", style(out, STYLE_BOLD), result->probe->name,
-				span_names[span], style(out, STYLE_PLAIN), unit_names[run->clock.unit]);
-			print_chart(out, &run->clock, &result->summary.span[span], result->summary.samples);
+		for_each_span(span, summary->spans) {
+			fprintf(out, "\n%s%s/%s%s, %s\n", style(out, STYLE_BOLD),
+				result->probe->name, span_names[span], style(out, STYLE_PLAIN),
+				unit_names[run->clock.unit]);
+			print_chart(out, &run->clock, &summary->span[span], summary->samples);
 		}
 	}
 }

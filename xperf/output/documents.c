@@ -162,7 +162,8 @@ static void put_spans(struct json *json, const char *key, const struct clock *cl
 	json_close(json, '}');
 }
 
-static void put_probe(struct json *json, const struct clock *clock, const struct probe_result *result)
+static void put_probe(struct json *json, const struct clock *clock,
+		      const struct probe_result *result)
 {
 	json_open(json, result->probe->name, '{');
 	json_number(json, "samples", result->summary.samples);

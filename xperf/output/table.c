@@ -21,7 +21,8 @@ static void print_header(FILE *out, const struct run *run)
 
 static void print_columns(FILE *out, const struct clock *clock)
 {
-	fprintf(out, "%s%-*s %9s", style(out, STYLE_BOLD), NAME_WIDTH, unit_names[clock->unit], "estimate");
+	fprintf(out, "%s%-*s %9s", style(out, STYLE_BOLD), NAME_WIDTH, unit_names[clock->unit],
+		"estimate");
 	if (clock_is_real(clock))
 		fprintf(out, " %6s %9s", "+-", "corrected");
 	if (clock->hz)
@@ -54,7 +55,8 @@ static void print_row(FILE *out, const struct clock *clock, const char *label, e
 		print_cell(out, 8, 1, clock_ns(clock, s->estimate.value));
 	print_cell(out, 9, decimals, s->mean);
 	print_cell(out, 8, decimals, s->stddev);
-	fprintf(out, " %7" PRId64 " %7" PRId64 " %7" PRId64 " %8" PRId64 "\n", s->min, s->p50, s->p99, s->max);
+	fprintf(out, " %7" PRId64 " %7" PRId64 " %7" PRId64 " %8" PRId64 "\n", s->min, s->p50,
+		s->p99, s->max);
 }
 
 static void print_summary(FILE *out, const struct clock *clock, const char *name,
@@ -67,14 +69,16 @@ static void print_summary(FILE *out, const struct clock *clock, const char *name
 	for (int drop = 0; drop < DROP_COUNT; drop++) {
 		if (!summary->dropped[drop])
 			continue;
-		fprintf(out, "%s %" PRIu64 " %s", separator, summary->dropped[drop], drop_names[drop]);
+		fprintf(out, "%s %" PRIu64 " %s", separator, summary->dropped[drop],
+			drop_names[drop]);
 		separator = ",";
 	}
 	fputc('\n', out);
 	for_each_span(span, summary->spans) {
 		const char *part = strchr(span_names[span], '.');
+		const char *bound = span >= SPAN_BOUND_IN ? ", at most" : "";
 		const char *label = part ? format("    %s", part + 1) :
-				    format(span >= SPAN_BOUND_IN ? "  %s, at most" : "  %s", span_names[span]);
+					   format("  %s%s", span_names[span], bound);
 
 		print_row(out, clock, label, span, &summary->span[span]);
 	}
@@ -88,10 +92,10 @@ static void print_notes(FILE *out, const struct run *run)
 	if (run->clock.unit == UNIT_INSTRUCTIONS)
 		fputs("These are instruction counts, not latencies.\n", out);
 	else if (run->clock.unit == UNIT_EMULATED)
-		fputs("These figures time an emulator. They are not latencies, and say nothing of hardware.\n", out);
+		fputs("These figures time an emulator; they are not latencies.\n", out);
 	else
-		fputs("estimate: the mean over the quietest blocks. corrected: less the empty bracket.\n"
-		      "+- is a 95% interval for this run only; runs differ by more, so compare several.\n", out);
+		fputs("estimate: the mean over the quietest blocks; corrected: less the bracket.\n"
+		      "+- is a 95% interval for this run only: runs differ by more.\n", out);
 	if (run->no_split)
 		fprintf(out, "No split: %s.\n", run->no_split);
 	if (run->split_remedy)
@@ -101,8 +105,10 @@ static void print_notes(FILE *out, const struct run *run)
 
 	/* Noise cannot change a count, but work that the kernel adds does. */
 	for (const struct finding *f = run->findings; f->check; f++)
-		if (f->level == LEVEL_WARNING && (clock_is_real(&run->clock) || !strcmp(f->check, "nohz_full")))
-			fprintf(out, "%sWarning:%s %s %s (see 'xperf info').\n", alert, plain, f->check, f->text);
+		if (f->level == LEVEL_WARNING &&
+		    (clock_is_real(&run->clock) || !strcmp(f->check, "nohz_full")))
+			fprintf(out, "%sWarning:%s %s %s (see 'xperf info').\n", alert, plain,
+				f->check, f->text);
 }
 
 void run_table(FILE *out, const struct run *run)
@@ -113,7 +119,8 @@ void run_table(FILE *out, const struct run *run)
 		const struct probe_result *result = &run->results[i];
 
 		if (result->skipped)
-			fprintf(out, "%s: skipped, as it needs kernel stamps\n", result->probe->name);
+			fprintf(out, "%s: skipped, as it needs kernel stamps\n",
+				result->probe->name);
 		else
 			print_summary(out, &run->clock, result->probe->name, &result->summary);
 	}

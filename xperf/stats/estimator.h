@@ -35,7 +35,8 @@ struct estimate {
 };
 
 /* @step is the counter's; there are 1 to BLOCK_SAMPLES samples, all with the same spans. */
-void estimator_add(struct estimator *e, const struct sample *block, unsigned int count, double step);
+void estimator_add(struct estimator *e, const struct sample *block, unsigned int count,
+		   double step);
 
 struct estimate estimator_result(const struct estimator *e, enum span span);
 

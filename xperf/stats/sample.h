@@ -50,7 +50,8 @@ struct sample {
 };
 
 #define for_each_span(span, mask) \
-	for (int span = 0; span < SPAN_COUNT; span++) if ((mask) >> span & 1)
+	for (int span = 0; span < SPAN_COUNT; span++) \
+		if ((mask) >> span & 1)
 
 extern const char * const span_names[SPAN_COUNT];
 extern const char * const drop_names[DROP_COUNT];

@@ -87,7 +87,8 @@ WRAP(int, clock_gettime, clockid_t clock, struct timespec *now)
 
 WRAP(int, sched_setaffinity, pid_t pid, size_t size, const cpu_set_t *mask)
 {
-	return fail(sim_setting("SIM_AFFINITY_ERRNO", 0)) ?: __real_sched_setaffinity(pid, size, mask);
+	return fail(sim_setting("SIM_AFFINITY_ERRNO", 0)) ?:
+	       __real_sched_setaffinity(pid, size, mask);
 }
 
 WRAP(FILE *, fopen, const char *path, const char *mode)

@@ -49,7 +49,8 @@ static const struct {
 static const char *core_name(uint64_t midr)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(cores); i++)
-		if (cores[i].implementer == MIDR_IMPLEMENTER(midr) && cores[i].part == MIDR_PART(midr))
+		if (cores[i].implementer == MIDR_IMPLEMENTER(midr) &&
+		    cores[i].part == MIDR_PART(midr))
 			return cores[i].name;
 	return format("implementer 0x%02x part 0x%03x", MIDR_IMPLEMENTER(midr), MIDR_PART(midr));
 }

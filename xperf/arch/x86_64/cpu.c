@@ -70,7 +70,8 @@ static const char *core_type(void)
 	struct cpuid amd = cpuid(LEAF_AMD_TOPOLOGY);
 
 	if (cpuid(LEAF_MORE_FEATURES).edx & EDX_HYBRID)
-		return cpuid(LEAF_INTEL_CORE).eax >> 24 == INTEL_ATOM ? "efficiency" : "performance";
+		return cpuid(LEAF_INTEL_CORE).eax >> 24 == INTEL_ATOM ?
+		       "efficiency" : "performance";
 	if (amd.eax & EAX_HETEROGENEOUS)
 		return amd.ebx >> 28 ? "efficiency" : "performance";
 	return "uniform";
