@@ -63,7 +63,8 @@ class Fit:
         count = count or self.count
         freedom = self.freedom * (count - 1) / (self.count - 1)
         error = self.error * math.sqrt(self.count / count)
-        return (_quantile(freedom, 1 - alpha / 2) + _quantile(freedom, POWER)) * error
+        # The scatter is known no better than the replicates in hand tell it.
+        return (_quantile(freedom, 1 - alpha / 2) + _quantile(self.freedom, POWER)) * error
 
     def needed(self, alpha: float, change: float) -> int | None:
         """How many replicates a side would show this change; None if absurdly many."""

@@ -17,7 +17,7 @@ _HEADING = re.compile(r"\d+K File|\S+")
 _CELL = re.compile(r"(\d[\d.,]*(?:e-?\d+)?)([KM]?)")
 _SCALES = {"": 1, "K": 1e3, "M": 1e6}
 _NOT_RESULTS = ("Mhz", "Guesses")
-# lmbench's rules and its figures are out of step by up to this many characters.
+# lmbench's rules and its headings are out of step by up to this many characters.
 _SLACK = 2
 
 
@@ -114,17 +114,19 @@ def _row(
 
 
 def _cells(source: Source, number: int, line: str, table: _Table) -> dict[str, str]:
-    """Give each figure to the column at whose right edge it ends."""
+    """Give each figure to the column under whose dashes most of it stands."""
     if not table.names:
         return {}
-    ends = dict(zip(table.names, (end for _, end in table.columns[2:]), strict=True))
-    remarks = table.columns[-2][1] + _SLACK if "Guesses" in ends else len(line)
+    extents = dict(zip(table.names, table.columns[2:], strict=True))
     cells: dict[str, str] = {}
     for word in re.compile(r"\S+").finditer(line, table.columns[1][1]):
-        if word.start() > remarks:
+        if "Guesses" in extents and not _CELL.fullmatch(word[0]):
             break
-        distance, name = min((abs(end - word.end()), name) for name, end in ends.items())
-        if distance > _SLACK or name in cells:
+        overlap, name = max(
+            (min(end, word.end()) - max(start, word.start()), name)
+            for name, (start, end) in extents.items()
+        )
+        if 2 * overlap < len(word[0]) or name in cells:
             source.refuse(number, f"{word[0]} does not line up with a column's dashes")
         cells[name] = word[0]
     return cells

@@ -2,6 +2,7 @@
 """One file being imported: its lines, which of them were understood, and the figures."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +20,8 @@ _LONGEST_LINE = 400
 MOST_LINES = 200_000
 
 _MAIL_QUOTE = re.compile(r"^ *(> ?)+")
-_SPACES = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None})
+# A terminal's colour codes, and the marks of no width that pasting leaves behind.
+_INVISIBLE = re.compile("\x1b\\[[0-9;?]*[A-Za-z]|[\u200b\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Source:
     def __init__(self, text: str, origin: str, options: Options) -> None:
         if text.count("\n") > MOST_LINES:
             raise UsageError(f"{origin} is longer than the limit of {MOST_LINES} lines")
-        self.text = text.translate(_SPACES)
+        self.text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
         self.origin = origin
         self.options = options
         self.skipped: list[str] = []

@@ -36,6 +36,8 @@ def read(source: Source) -> None:
     layout = _layout(source)
     if layout is None:
         return
+    if not layout.rows:
+        source.refuse(None, "the table has a header, and no rows")
     records = list(_records(source, layout))
     decimal = _decimal_mark(source, layout, [(line, row["value"]) for line, row in records])
     for line, row in records:
@@ -82,10 +84,11 @@ def _columns(source: Source, line: int, cells: list[str]) -> dict[str, int] | No
         role: next(([i for i, w in enumerate(words) if w == n] for n in names if n in words), [])
         for role, names in _HEADINGS.items()
     }
-    if not places["name"] or not places["value"]:
+    missing = [role for role in ("name", "value", "unit") if not places[role]]
+    if len(missing) > 1:
         return None
-    if not places["unit"]:
-        source.refuse(line, 'the header has no column "unit"')
+    if missing:
+        source.refuse(line, f'the header has no column "{missing[0]}"')
     if twice := [role for role, found in places.items() if len(found) > 1]:
         source.refuse(line, f'the header has more than one column "{twice[0]}"')
     columns = {role: found[0] for role, found in places.items() if found}

@@ -42,12 +42,14 @@ def render(report: Report) -> str:
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
     template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    return environment.from_string(template).render(
+    page = environment.from_string(template).render(
         report=report,
         sections=sections,
         legend=_narrow(tables.legend(report)),
         origin=f"From {plural(runs, 'run')}, by xperf-lab {__version__}",
     )
+    # As ASCII, the page survives any locale and any mail program.
+    return page.encode("ascii", "xmlcharrefreplace").decode()
 
 
 def _narrow(wide: Iterable[Table]) -> list[list[Table]]:

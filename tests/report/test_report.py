@@ -1,0 +1,262 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Reports: the right figures, honest marks, and text that stays text."""
+
+import csv
+import io
+import json
+import random
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from tests.results.synthetic import metrics, run, saved
+
+from xperf_lab import cli, report, results
+from xperf_lab.errors import UsageError
+
+HOSTILE = "=1+1;@A1 <script>x</script> [a](http://b) | *c* `d` _e_ ~~f~~ $g^$ &amp; \x1b[2J\n# h"
+
+
+def study():
+    """Against the baseline, "dear" doubles one latency and halves the throughput."""
+    rng = random.Random(0)
+    runs = []
+    for number in range(8):
+        for variant, factor in (("base", 1), ("twin", 1), ("dear", 2)):
+            entry, rest = rng.gauss(50, 0.1) + 100 * (factor - 1), rng.gauss(50, 0.1)
+            spans = {"entry": entry, "exit": rest, "total": entry + rest}
+            one = run(spans, boot=None, variant=variant, round=number, host={"cmdline": variant})
+            one |= metrics({"open": rng.gauss(3, 0.01)})
+            rate = metrics({"pipe rate-8": rng.gauss(800 / factor, 1)}, "MB/s", "higher")
+            one["metrics"] |= rate["metrics"]
+            runs.append(one)
+    return runs
+
+
+def lines(runs):
+    rows = csv.DictReader(io.StringIO(report.render(runs, "csv")))
+    return {(row["variant"], row["name"]): row for row in rows}
+
+
+def cells(text, name):
+    line = next(line for line in text.split("\n") if line.startswith(f"| {name} |"))
+    return [cell.strip() for cell in line.split("|")[2:-1]]
+
+
+def output(capsys, *args):
+    assert cli.main(["report", *map(str, args)]) == 0
+    return capsys.readouterr().out
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.links, self.text = [], [], ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.links += [value for key, value in attrs if key in ("src", "href", "xlink:href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_latency_and_throughput_have_a_geometric_mean_each():
+    found = lines(study())
+    for kind, truth in (("latency", (2**0.5 - 1) * 100), ("throughput", -50)):
+        mean = found["dear", f"geometric mean: {kind}"]
+        assert float(mean["percent_low"]) < truth < float(mean["percent_high"])
+        assert float(mean["percent"]) == pytest.approx(truth, abs=0.5)
+        assert mean["verdict"] == "slower"
+        assert found["twin", f"geometric mean: {kind}"]["verdict"] == "same"
+
+
+def test_about_zero_only_where_the_interval_covers_zero():
+    _, _, twin, dear = cells(report.render(study(), "markdown"), "syscall/total")
+    assert re.fullmatch(r"~0% \[-\S+, \+\S+\]", twin)
+    assert float(dear.partition("%")[0]) == pytest.approx(100, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "unit", "cell"),
+    [
+        ([1000], [1001], "ticks", "+0.10%?"),
+        ([1000, 1500, 2000], [1300, 1800, 2300], "ticks", "+20.00%?"),
+        ([100000], [100001], "instructions", "+0.001%"),
+        ([100], [100], "instructions", "0%"),
+    ],
+)
+def test_what_is_unknown_or_tiny_is_not_about_zero(base, new, unit, cell):
+    runs = [run(v, unit, variant=name) for name, side in (("a", base), ("b", new)) for v in side]
+    assert cells(report.render(runs, "markdown"), "syscall/total")[2].split()[0] == cell
+
+
+def test_a_missing_row_is_blank_and_spoils_only_its_own_mean():
+    runs = study()
+    for one in runs[2::3]:
+        del one["metrics"]["open"]
+    text = report.render(runs, "markdown")
+    assert cells(text, "open")[3] == cells(text, "geometric mean")[3] == "-"
+    assert ("dear", "geometric mean: throughput") in lines(runs)
+
+
+def test_the_marked_variant_is_the_baseline():
+    runs = [one | {"baseline": one["variant"] == "dear"} for one in study()]
+    assert float(lines(runs)["base", "syscall/total"]["percent"]) == pytest.approx(-50, abs=0.5)
+
+
+def test_counts_and_timings_are_never_set_against_each_other():
+    runs = [run(1000, variant="box"), run(200, "instructions", variant="guest")]
+    assert [row["percent"] for row in lines(runs).values()] == ["", ""]
+    assert "not latencies" in report.render(runs)
+
+
+def test_each_argument_is_a_column_and_a_folder_is_split_by_setup(tmp_path, capsys):
+    paths = [
+        saved(
+            tmp_path / f"{name}.json",
+            run(value, "instructions", host={"cmdline": f"ro pti={name}"}),
+        )
+        for name, value in (("off", 200), ("on", 210))
+    ]
+    assert re.search(r"unit +off +on\n.* 200 +\+5.00%", output(capsys, *paths))
+    assert re.search(r"unit +pti=on +pti=off\n", output(capsys, tmp_path, "--baseline", "pti=on"))
+
+
+def test_many_machines_make_one_table():
+    def machine(cpu, meltdown, hz, value, name):
+        host = {"cpu_model": cpu, "hostname": name, "vulnerabilities": {"meltdown": meltdown}}
+        return run(value, boot=None, host=host, clock={"unit": "ticks", "hz": hz})
+
+    runs = [
+        machine("Old", "Mitigation: PTI", 2e9, 900, "a"),
+        machine("Old", "Mitigation: PTI", 2e9, 1100, "b"),
+        machine("Old", "Vulnerable", 2e9, 200, "c"),
+        machine("New", "Not affected", 25e6, 2, "d"),
+    ]
+    text = report.render(runs, "markdown")
+    assert "| New | M2 | 1 | 1 | 80 |" in text
+    assert "| Old | M1: PTI, 1 mitigated | 2 | 2 | 500 |" in text
+    assert "| Old | M3: 1 vulnerable | 1 | 1 | 100 |" in text
+    assert "syscall/total (ns)" in text
+
+
+def hostile():
+    return [
+        run(n, probe=HOSTILE, variant=f"{HOSTILE}{n}", host={"kernel": HOSTILE}, warnings=[HOSTILE])
+        | metrics({HOSTILE: n}, HOSTILE)
+        for n in (1, 2)
+    ]
+
+
+def test_the_page_is_self_contained_and_keeps_text_as_text():
+    page = Page(report.render(hostile(), "html", title=HOSTILE))
+    assert "script" not in page.tags
+    assert page.tags.count("svg") == 3
+    assert all(link.startswith("#") for link in page.links)
+    assert "<script>x</script>" in page.text
+
+
+@given(st.just(HOSTILE) | st.text("\\`*_[]()<>!&#|~$:;-a0 ", min_size=1, max_size=12))
+def test_markdown_keeps_text_as_text(name):
+    text = report.render([metrics({f"x {name} x": 1})], "markdown")
+    page = Page(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text))
+    assert set(page.tags) == {"h1", "h2", "p", "table", "thead", "tbody", "tr", "th", "td"}
+    assert results.text.printable(f"x {name} x") in page.text
+
+
+def test_csv_holds_no_formula_and_text_no_control_character():
+    for delimiter in ",;":
+        rows = csv.reader(io.StringIO(report.render(hostile(), "csv")), delimiter=delimiter)
+        assert not [cell for row in rows for cell in row if cell.startswith(("=", "@", "+"))]
+    assert "\x1b" not in report.render(hostile(), "text")
+
+
+def test_benchstat_lines_follow_the_go_format():
+    text = report.render(study() + hostile(), "benchstat")
+    grammar = r"|Unit \S+ better=(lower|higher)|variant: .+|Benchmark[^a-z\s]\S* 1 [\d.]+ \S+"
+    assert all(re.fullmatch(grammar, line) for line in text.split("\n"))
+    assert text.count("BenchmarkSyscall/span=total 1 ") == 24
+
+
+@pytest.mark.skipif(not shutil.which("benchstat"), reason="benchstat is not installed")
+def test_the_real_benchstat_agrees():
+    command = ["benchstat", "-col", "variant", "-"]
+    text = report.render(study(), "benchstat")
+    done = subprocess.run(command, input=text, capture_output=True, text=True, check=True)
+    assert done.stderr == ""
+    assert re.search(r"Syscall/span=total .* ~ .* \+(99|100)\.\d+% \(p=0.000 n=8\)", done.stdout)
+
+
+@pytest.mark.parametrize(("format", "start"), [("svg", b"<?xml"), ("png", b"\x89PNG")])
+def test_plots_are_saved(tmp_path, capsys, format, start):
+    path = saved(tmp_path / "r.json", *study())
+    output(capsys, path, "--plots", tmp_path / "plots", "--plot-format", format)
+    found = {file.stem: file.read_bytes()[: len(start)] for file in (tmp_path / "plots").iterdir()}
+    assert found == dict.fromkeys(("spans", "distributions", "changes"), start)
+
+
+@pytest.mark.parametrize("format", [*report.FORMATS, "json"])
+def test_anonymize_removes_identifiers_and_keeps_the_figures(tmp_path, capsys, format):
+    uuid = "0f3c2a9e-1111-2222-3333-444455556666"
+    host = {
+        "hostname": "Secret-Box.corp.example",
+        "kernel": "6.12.0-secret-box",
+        "cmdline": f"root=UUID={uuid} ip=10.1.2.3 lvm=secretvg/root pti=on -- secretarg",
+        "serial": "secret123",
+    }
+    build = {"patches": ["/home/secretuser/fix.patch"], "options": {"CONFIG_NAME": '"secret"'}}
+    keys = {"boot": uuid, "host": host, "build": build, "warnings": ["secret@corp via 10.1.2.3"]}
+    first = saved(tmp_path / "secret-a.json", run(123, **keys) | metrics({"to secret-box": 1}))
+    second = saved(tmp_path / "secret-b.json", run(456, variant="on SECRET-BOX", future="secret"))
+    text = output(capsys, first, second, "--anonymize", "--format", format)
+    assert not re.search(rf"(?i)secret|corp|{uuid}|10\.1\.2\.3", text)
+    assert "123" in text
+    assert "456" in text
+    assert format in ("csv", "benchstat") or "pti=on" in text
+
+
+def test_an_output_never_replaces_an_input(tmp_path):
+    path = saved(tmp_path / "r.json", run(1))
+    assert cli.main(["report", str(tmp_path), "-o", str(path)]) == 2
+    assert results.load(path)["runs"] == [run(1)]
+
+
+def places(tree, path=()):
+    items = (
+        tree.items()
+        if isinstance(tree, dict)
+        else enumerate(tree)
+        if isinstance(tree, list)
+        else ()
+    )
+    for key, value in items:
+        yield (*path, key)
+        yield from places(value, (*path, key))
+
+
+@pytest.mark.parametrize("junk", [None, 0, -1, 1e-320, "", "x", [], [[]], {}, {"a": None}, True])
+def test_junk_anywhere_in_a_file_is_refused_or_reported_on(junk):
+    extras = {"build": {"options": {"A": "y"}}, "findings": [{"level": "warning"}], "at": 1}
+    runs = [
+        run(n, variant="ab"[n % 2], round=n // 2, **extras) | metrics({"m": n}) for n in range(1, 7)
+    ]
+    whole = json.dumps(results.new(runs))
+    for *parents, last in places(runs[0]):
+        result = json.loads(whole)
+        node = result["runs"][0]
+        for key in parents:
+            node = node[key]
+        node[last] = junk
+        try:
+            result = results.parse(json.dumps(result), "f")
+            assert results.render(result)
+            assert report.render(result)
+        except UsageError as error:
+            assert re.match(r"f: runs\[0\]|.*cannot mix", str(error))
