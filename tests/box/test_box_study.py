@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: GPL-2.0
+"""`xperf-lab study`, against fake boxes."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from xperf_lab import box as lab_box
+from xperf_lab import cli, results, vm
+from xperf_lab.box import cmdline
+from xperf_lab.kernel import config
+from xperf_lab.study import boxes
+
+STUDY = """\
+probes = ["syscall"]
+boots = 2
+
+[baseline]
+arch = "x86_64"
+append = "v=1"
+
+[[variant]]
+name = "other"
+append = "v=2"
+
+[[workload]]
+name = "null"
+command = "echo Simple syscall: 0.25 microseconds"
+"""
+
+
+@pytest.fixture
+def study(box, fake_xperf, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(lab_box, "Shell", lambda host, ssh_config: box.shell)
+    monkeypatch.setattr(vm, "xperf_binary", lambda arch: fake_xperf)
+    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
+
+    def run(text):
+        (tmp_path / "s.toml").write_text(text)
+        where = ["--host", "lab1", "-o", str(tmp_path / "out")]
+        return cli.main(["study", str(tmp_path / "s.toml"), *where]), *capsys.readouterr()
+
+    return run
+
+
+def test_the_installed_kernel_is_booted_in_turn_with_the_workloads(box, package, study, tmp_path):
+    lab_box.install(box.shell, package)
+    usual = box.kernel
+    status, _, errors = study(STUDY)
+    assert status == 0, errors
+    order = [cmdline.value(cmdline.split(line), "v") for line in box.boots]
+    assert order == ["1", "2", "2", "1", None] and box.kernel == usual
+    runs = results.load(tmp_path / "out/other")["runs"]
+    assert [run["metrics"]["Simple syscall"]["value"] for run in runs if "metrics" in run] == [
+        0.25
+    ] * 2
+    assert study(STUDY)[0] == 0 and len(box.boots) == 5
+
+
+def test_kernels_are_built_from_the_boxs_config_and_removed(box, make_package, study, monkeypatch):
+    built = []
+
+    def build(spec, kind, folder, loaded):
+        built.append((spec.cflags, config.read(spec.config), loaded))
+        name = config.read(spec.fragments[-1])["CONFIG_LOCALVERSION"].strip('"')
+        return SimpleNamespace(paths=[make_package(f"6.12.1{name}-xperf", image=spec.cflags)])
+
+    monkeypatch.setattr(boxes.package, "build", build)
+    monkeypatch.setattr(boxes.recipe, "prepare", lambda spec: SimpleNamespace(key=spec.cflags))
+    before = box.state()
+    status, output, errors = study(STUDY.replace('append = "v=2"', 'cflags = "-O1"'))
+    assert status == 0, errors
+    assert built == [(flags, {"CONFIG_X86_64": "y"}, ["e1000e"]) for flags in ("", "-O1")]
+    assert "the kernel's code differs" in output
+    assert box.state() == before
+
+
+def test_a_box_without_a_kernel_says_what_to_do(box, study):
+    status, _, errors = study(STUDY)
+    assert status == 4 and "`xperf-lab box install` has put no kernel there" in errors
+    assert box.boots == []
