@@ -116,7 +116,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=(__doc__ or "").partition("\n")[0])
     parser.add_argument("--trials", type=int, default=60)
     parser.add_argument("--runs", type=int, default=10, help="runs a side in each trial")
-    parser.add_argument("--time", type=float, default=0.02, help="seconds a probe in each run")
+    parser.add_argument("--time", type=float, default=0.03, help="seconds a probe in each run")
     parser.add_argument("--xperf", type=Path, default=XPERF)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="save the results here")
     args = parser.parse_args()

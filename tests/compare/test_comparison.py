@@ -184,3 +184,15 @@ def test_the_environments_differences_stand_above_the_table():
         "CONFIG_B": [["n"], ["y"]],
     }
     assert render(comparison).index("pti=on") < render(comparison).index("syscall/total")
+
+
+@pytest.mark.parametrize(
+    ("lines", "brief"),
+    [
+        (("ro quiet", "ro pti=on quiet"), ["...", "... pti=on"]),
+        (("pti=on pti=off", "pti=off pti=on"), ["pti=on pti=off", "pti=off pti=on"]),
+    ],
+)
+def test_shared_boot_options_are_elided_unless_that_hides_the_difference(lines, brief):
+    (fact,) = compare(*(side([1], host={"cmdline": line}) for line in lines)).differences
+    assert fact.brief() == brief

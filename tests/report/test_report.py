@@ -222,6 +222,16 @@ def test_anonymize_removes_identifiers_and_keeps_the_figures(tmp_path, capsys, f
     assert format in ("csv", "benchstat") or "pti=on" in text
 
 
+def test_files_anonymized_apart_can_be_pooled(tmp_path, capsys):
+    (tmp_path / "pool").mkdir()
+    for name in "abc":
+        path = saved(tmp_path / name, run(100, boot=None, host={"hostname": f"box-{name}"}))
+        output(capsys, path, "--anonymize", "-o", tmp_path / "pool" / f"{name}.json")
+    runs = results.load(tmp_path / "pool")["runs"]
+    assert len({one["host"]["boot_id"] for one in runs}) == 3
+    assert "| Model A | unknown | 3 | 3 | 100 |" in report.render(runs, "markdown")
+
+
 def test_an_output_never_replaces_an_input(tmp_path):
     path = saved(tmp_path / "r.json", run(1))
     assert cli.main(["report", str(tmp_path), "-o", str(path)]) == 2

@@ -26,7 +26,7 @@ example:
   xperf-lab report base.json pti.json
   xperf-lab report study/ --anonymize -o study.html --plots figures/"""
 
-_SUFFIXES = {".md": "markdown", ".csv": "csv", ".html": "html", ".htm": "html"}
+_SUFFIXES = {".md": "markdown", ".csv": "csv", ".html": "html", ".json": "json"}
 
 
 def add_parser(subparsers: Subparsers) -> None:

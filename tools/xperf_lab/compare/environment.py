@@ -30,6 +30,22 @@ class Difference:
     name: str
     values: list[list[str]]
 
+    def brief(self) -> list[str]:
+        """Return a line for each group, without the boot options that all of them have."""
+        values = self.values
+        if self.name == "cmdline":
+            lines = [line.split() for group in values for line in group]
+            shared = set(lines[0]).intersection(*lines)
+            rest = [[_without(line, shared) for line in group] for group in values]
+            # Where only the order differs, the whole line is the difference.
+            if shared and len({line for group in rest for line in group}) > 1:
+                values = rest
+        return [listing(group, 3) for group in values]
+
+
+def _without(line: str, words: set[str]) -> str:
+    return " ".join(["...", *(word for word in line.split() if word not in words)])
+
 
 def split(groups: Sequence[Sequence[Run]]) -> tuple[list[Difference], dict[str, str]]:
     """Return the facts on which the groups disagree, and those on which they agree."""

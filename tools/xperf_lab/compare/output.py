@@ -54,7 +54,7 @@ def wrap(note: str, width: int = 100) -> list[str]:
     return textwrap.wrap(printable(note), width, subsequent_indent="  ", break_on_hyphens=False)
 
 
-def interval_text(change: Change) -> str:
+def _interval(change: Change) -> str:
     """Show an interval, in percent where the base allows it."""
     if change.exact:
         return "exact"
@@ -75,7 +75,7 @@ def _environment(differences: list[Difference]) -> Iterator[str]:
     rows = []
     for fact in differences:
         if fact.name not in hidden:
-            base, new = (listing(values, 3) for values in fact.values)
+            base, new = fact.brief()
             rows += [[f"  {fact.name}", f"- {base}"], ["", f"+ {new}"]]
     yield from table(rows, left=(0, 1))
     if hidden:
@@ -92,14 +92,18 @@ def _table(rows: list[Row]) -> list[str]:
             number(row.new),
             number(row.delta, sign=True),
             percent(row.percent),
-            interval_text(row),
+            _interval(row),
             row.verdict,
             _tail(row.p99),
         ]
         for row in rows
     ]
-    columns = None if any(row.p99 for row in rows) else -1
-    return table([line[:columns] for line in lines], left=(0, 1, 7, 8))
+    if not any(row.p99 for row in rows):
+        lines = [line[:-1] for line in lines]
+    if len({row.unit for row in rows}) > 1:
+        return table(lines, left=(0, 1, 7, 8))
+    lines[0][0] = rows[0].unit
+    return table([[line[0], *line[2:]] for line in lines], left=(0, 6, 7))
 
 
 def _tail(tail: Change | None) -> str:

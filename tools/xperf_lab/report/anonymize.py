@@ -4,6 +4,7 @@
 What is not known to be harmless goes, so a key that a later xperf adds cannot leak.
 """
 
+import hashlib
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -40,11 +41,13 @@ class Anonymizer:
     """Gives hosts and boots the same stand-in names wherever they appear."""
 
     def __init__(self, runs: Iterable[Run]) -> None:
-        self._boots: dict[str, str] = {}
         self._hosts: dict[str, str] = {}
-        for number, name in enumerate(dict.fromkeys(filter(None, map(_hostname, runs))), 1):
-            self._hosts[name] = f"host-{number}"
-            self._hosts.setdefault(name.partition(".")[0], f"host-{number}")
+        for number, run in enumerate(runs, 1):
+            if (name := _hostname(run)) and name not in self._hosts:
+                # A hash of the name could be guessed back; one of a random boot ID cannot.
+                boot = boot_of(run)
+                self._hosts[name] = f"host-{_digest(boot)[:6] if boot else number}"
+                self._hosts.setdefault(name.partition(".")[0], self._hosts[name])
         self._longest = max(map(len, self._hosts), default=0)
         self._texts: dict[str, str] = {}
 
@@ -58,7 +61,7 @@ class Anonymizer:
         if "cmdline" in host(run):
             clean["host"]["cmdline"] = self._cmdline(str(host(run)["cmdline"]))
         if boot := boot_of(run):
-            clean["host"]["boot_id"] = self._boots.setdefault(boot, f"boot-{len(self._boots) + 1}")
+            clean["host"]["boot_id"] = _digest(boot)
         if run.get("build"):
             clean["build"] = self._build(run["build"])
         if run.get("metrics"):
@@ -114,3 +117,8 @@ class Anonymizer:
 def _hostname(run: Run) -> str:
     name = str(host(run).get("hostname") or "").lower()
     return "" if name in ("unknown", "(none)") else name
+
+
+def _digest(boot: str) -> str:
+    """Stand in for a boot ID, so that boots stay apart when shared files are pooled."""
+    return hashlib.sha256(boot.encode(errors="replace")).hexdigest()[:16]

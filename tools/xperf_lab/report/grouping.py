@@ -61,14 +61,20 @@ def group(inputs: Sequence[Input], by: str = "auto", baseline: str | None = None
 def _choose(inputs: Sequence[Input], runs: list[Run]) -> str:
     if any(run.get("variant") for run in runs):
         return "variant"
-    if len({str(host(run)["cpu_model"]) for run in runs if host(run).get("cpu_model")}) > 1:
+    if _count(runs, "cpu_model") > 1:
         return "machine"
     if 1 < len({one.argument for one in inputs}) <= MOST_COLUMNS:
         return "argument"
+    if _count(runs, "hostname") > 1:
+        return "machine"
     # Imported runs say too little of their setup to be pooled on the strength of it.
     if len(inputs) <= MOST_COLUMNS and not any(run.get("probes") for run in runs):
         return "file"
     return "setup"
+
+
+def _count(runs: list[Run], key: str) -> int:
+    return len({str(host(run)[key]) for run in runs if host(run).get(key)})
 
 
 def _short(paths: list[str]) -> list[str]:

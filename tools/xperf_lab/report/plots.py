@@ -163,7 +163,7 @@ def _spans(columns: list[Column], units: dict[str, str], cut: str) -> Iterator[P
         panel.set_xlabel(_axis(unit))
     key = [Patch(color=colour, label=span) for span, colour in _COLOURS.items() if span in used]
     figure.legend(handles=key, loc="upper center", ncols=len(key), frameon=False, borderaxespad=0)
-    caption = "One crossing, from user space and back. The figure is the total"
+    caption = "One crossing, from user space and back. The number is the total"
     errors = any(one.error for column in columns for one in column.figures.values())
     caption += ", and the line its 95% interval." if errors else "."
     yield Plot("spans", "The spans of each probe", caption + cut, figure)
@@ -188,12 +188,19 @@ def _distributions(columns: list[Column], units: dict[str, str], cut: str) -> It
             panel.stairs(tops, edges, baseline=floor, fill=True, color="#4c6a87")
             panel.axhline(floor, color="#bbbbbb", linewidth=0.5)
             panel.plot(quantile(pool, 0.5), floor + 0.1, "k^", markersize=3.5)
-            panel.plot(quantile(pool, 0.99), floor + 0.1, "^", color="#d55e00", markersize=3.5)
+            panel.plot(
+                quantile(pool, 0.99),
+                floor + 0.1,
+                "^",
+                color="#d55e00",
+                fillstyle="none",
+                markersize=5,
+            )
         panel.set_xlim(edges[0], edges[-1])
         panel.set_xlabel(_axis(units[probe]))
     caption = (
         "The samples of all runs together, each histogram scaled to its own peak. "
-        "The black mark is the median, and the orange one the 99th percentile."
+        "The black mark is the median, and the hollow one the 99th percentile."
     )
     yield Plot("distributions", "Distributions of the total", caption + cut, figure)
 
@@ -227,4 +234,4 @@ def _changes(section: Section, columns: list[Column], cut: str) -> Iterator[Plot
     caption = "With 95% intervals. Orange is slower, blue faster, and grey neither."
     if any(row.ci95 is None for column in columns for row in column.changes.values()):
         caption += " A hollow mark has too few runs for an interval."
-    yield Plot("changes", f"Change from {section.columns[0].name}", caption + cut, figure)
+    yield Plot("changes", f'Change from "{section.columns[0].name}"', caption + cut, figure)

@@ -58,7 +58,7 @@ def setting(section: Section) -> list[Table]:
     """Return the tables that say where a section's figures were taken."""
     found = []
     if facts := section.differences:
-        rows = [[Cell(f.name), *(Cell(listing(v, 3)) for v in f.values)] for f in facts]
+        rows = [[Cell(f.name), *map(Cell, f.brief())] for f in facts]
         hidden = len(rows[_MOST_FACTS:])
         caption = f"And {hidden} more, which `compare --json` lists." if hidden else ""
         header = ["", *(column.name for column in section.columns)]
@@ -94,7 +94,9 @@ def _overheads(section: Section) -> Iterator[Table]:
         rows = _change_rows(section, members, _in_percent)
         means = [_in_percent(column.means.get(title)) for column in others]
         rows.append([Cell("geometric mean"), Cell(""), Cell(""), *means])
-        caption = f"Change from {base.name}; {members[0].better} is better.{_key(rows)}"
+        caption = f'Change from "{base.name}"; {members[0].better} is better.{_key(rows)}'
+        if any(f"{series.probe}/instrument" in section.rows for series in members):
+            caption += " Totals include the instrument's own work."
         if any(series.summary for series in members):
             caption += " The mean leaves out the index scores, which are means themselves."
         yield Table(
@@ -108,7 +110,7 @@ def _spans(section: Section) -> Iterator[Table]:
     members = [s for name, s in section.rows.items() if s.probe in split and name in base.figures]
     if members:
         rows = _change_rows(section, members, _in_units)
-        caption = f"Change from {base.name} in each span, in the row's unit.{_key(rows)}"
+        caption = f'Change from "{base.name}" in each span, in the unit of its row.{_key(rows)}'
         yield Table("Where the cost went", caption, _header(section), rows, 3)
 
 
@@ -195,11 +197,10 @@ def _figures(section: Section) -> Table:
         [Cell(name), Cell(series.unit), *(_figure(c.figures.get(name)) for c in section.columns)]
         for name, series in section.rows.items()
     ]
-    counts = list(dict.fromkeys(map(_count, section.columns)))
-    if len(counts) == 1:
-        caption = f"Each variant has {counts[0]}."
-    else:
-        caption = listing([f"{c.name} has {_count(c)}" for c in section.columns], 12) + "."
+    caption = f"Each variant has {listing(list(dict.fromkeys(map(_count, section.columns))))}."
+    if len({len(column.runs) for column in section.columns}) > 1:
+        rows.append([Cell("runs"), Cell(""), *(Cell(str(len(c.runs))) for c in section.columns)])
+        caption = "The variants differ in their number of runs."
     return Table("Figures", caption + _mean_caption(section), _header(section), rows, 2)
 
 
