@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-WRAPPED = ["prctl", "clock_gettime", "sched_setaffinity", "fopen", "scandir"]
+WRAPPED = ["prctl", "clock_gettime", "syscall", "sched_setaffinity", "fopen", "scandir"]
 SCHEMA = json.loads((ROOT / "docs/xperf-result.schema.json").read_text())
 
 

@@ -16,6 +16,7 @@ import pytest
 import xperf_lab
 
 QUICK = ("-p", "syscall", "-n", 256)
+FROZEN = {"result-v1.json": "syscall/u2k", "result-v1-stock.json": "syscall/total"}
 COMMANDS = ["run", "info", "caches-off"]
 
 
@@ -176,18 +177,19 @@ def keys(value, path=""):
     return {key for name, item in value.items() for key in keys(item, f"{path}/{name}")}
 
 
-def test_the_frozen_version_1_file_is_valid_and_its_keys_are_still_written(sim, repo, runs_of):
-    text = (repo / "tests/compat/result-v1.json").read_text()
-    stamped, stock = runs_of(text)
-    today = keys(sim.run("-p", "syscall", "--detail", env={"SIM_STATUS": 0, "SIM_FLAGS": 1}))
-    today |= keys(sim.run("-p", "syscall,fault-null", "-n", 1024))
-    for run in (stamped, stock):
-        run["probes"] = {"syscall": run["probes"]["syscall"]}
-        assert {key for key in keys(run) if not key.startswith(("/bounds", "/build"))} <= today
+@pytest.mark.parametrize("name", FROZEN)
+def test_a_frozen_version_1_file_is_valid_and_its_keys_are_still_written(sim, repo, runs_of, name):
+    (run,) = runs_of((repo / "tests/compat" / name).read_text())
+    run["probes"] = {"syscall": run["probes"]["syscall"]}
+    sim.write({"/sys/devices/system/clocksource/clocksource0/current_clocksource": "tsc"})
+    today = keys(sim.run(*QUICK, "--detail", env={"SIM_STATUS": 0, "SIM_FLAGS": 1}))
+    today |= keys(sim.run("-p", "syscall,fault-null", "-n", 2048))
+    assert keys(run) <= today
 
 
-def test_the_lab_reads_the_frozen_version_1_file(lab, repo):
-    path = repo / "tests/compat/result-v1.json"
+@pytest.mark.parametrize(("name", "row"), FROZEN.items())
+def test_the_lab_reads_a_frozen_version_1_file(lab, repo, name, row):
+    path = repo / "tests/compat" / name
     done = lab("compare", path, path, "--json")
     assert done.returncode == 0, done.stderr
-    assert any(row["name"].endswith("syscall/u2k") for row in json.loads(done.stdout)["rows"])
+    assert row in [found["name"] for found in json.loads(done.stdout)["rows"]]

@@ -91,6 +91,13 @@ def test_probes_are_interleaved_so_that_noise_meets_them_alike(sim):
     assert first["mean"] == pytest.approx(second["mean"], rel=0.02)
 
 
+def test_bounds_hold_one_direction_and_one_reading_of_the_clock(sim):
+    assert "bounds" not in sim.run("-p", "syscall", "-n", 128)
+    sim.write({"/sys/devices/system/clocksource/clocksource0/current_clocksource": "tsc"})
+    bounds = sim.run("-p", "syscall", "-n", 4096, env={"SIM_HZ": 2e9})["bounds"]
+    assert (bounds["in"]["ns"], bounds["out"]["ns"]) == pytest.approx((230, 250), abs=0.5)
+
+
 def test_a_clock_that_does_not_count_instructions_is_refused(sim):
     assert "-icount" in sim("--clock", "exact", env=SLOW, status=3).stderr
 

@@ -59,7 +59,9 @@ def figures(run, key="estimate"):
 def test_every_single_crossing_is_split(guest, run_of):
     run = run_of(guest["all"])
     assert (run["clock"]["unit"], run["skipped"]) == ("instructions", {})
-    assert all(probe["samples"] >= 60 for probe in run["probes"].values())
+    for probe in run["probes"].values():
+        # Calls that free memory wake RCU's thread, which may preempt a sample.
+        assert probe["samples"] == 64 - probe["dropped"].get("scheduled", 0) > 48
     for name, spans in figures(run, "mean").items():
         total = spans.pop("total")
         assert list(spans) == ([] if name in TWO_CROSSINGS else MAIN_SPANS), name

@@ -16,6 +16,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 #include "sim.h"
@@ -82,6 +83,17 @@ WRAP(int, clock_gettime, clockid_t clock, struct timespec *now)
 		return __real_clock_gettime(clock, now);
 	sim_now += 200;
 	*now = (struct timespec){ sim_now / NSEC_PER_SEC, fmod(sim_now, NSEC_PER_SEC) };
+	return 0;
+}
+
+/* The one raw syscall that the program makes outside its stubs: 30 ns in, 50 ns out */
+WRAP(long, syscall, long number, clockid_t clock, struct timespec *now)
+{
+	if (number != SYS_clock_gettime)
+		return fail(ENOSYS);
+	sim_now += 30;
+	__wrap_clock_gettime(clock, now);
+	sim_now += 50;
 	return 0;
 }
 
