@@ -284,6 +284,9 @@ int cmd_run(int argc, char **argv)
 	if (!parse(argc, argv, &request))
 		return 0;
 	runs = zalloc(request.cpus.count * sizeof(*runs));
+	/* If one of several CPUs is refused, let that be before any work can be lost. */
+	for (int i = 1; i < request.cpus.count; i++)
+		run_prepare(runs, &request.settings, request.cpus.cpu[i]);
 	stop_on_signals();
 	while (count < request.cpus.count) {
 		struct run *run = &runs[count];

@@ -2,15 +2,19 @@
 """The real program on this machine's kernel.  Nothing here depends on its speed."""
 
 import ctypes
+import errno
 import os
 import platform
 import re
 import resource
+import struct
 import subprocess
 
 import pytest
 
 PR_SET_TSC, PR_TSC_SIGSEGV = 26, 2
+PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 22, 38
+SECCOMP_RET_ERRNO, SECCOMP_RET_ALLOW = 0x50000, 0x7FFF0000
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="about the TSC")
 
 
@@ -69,7 +73,7 @@ def test_a_working_set_adds_the_refill(xperf):
 
 def test_memory_does_not_grow_with_the_samples(xperf):
     def peak_kib(samples):
-        """In a shell of its own: a child of this process inherits its peak."""
+        """Through time(1): a direct child would inherit the peak of this process."""
         command = ["/usr/bin/time", "-f", "%M", *xperf.command, "-p", "syscall", "-n", str(samples)]
         return int(subprocess.run(command, capture_output=True, check=True).stderr)
 
@@ -98,6 +102,21 @@ def test_it_is_static_and_needs_no_privilege_and_no_path(xperf, runs_of):
 
 def test_info_covers_every_cpu(xperf, cpus):
     assert [info["environment"]["cpu"] for info in xperf.info()] == cpus
+
+
+def test_a_container_whose_filter_answers_unknown_syscalls_gets_a_result_and_a_warning(xperf):
+    def confine():
+        load_number, if_equal, give = 0x20, 0x15, 0x06
+        steps = [(load_number, 0, 0, 0), (if_equal, 0, 1, 0xFFFFF)]
+        steps += [(give, 0, 0, SECCOMP_RET_ERRNO | errno.EPERM), (give, 0, 0, SECCOMP_RET_ALLOW)]
+        code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *s) for s in steps))
+        prctl, word = ctypes.CDLL(None).prctl, ctypes.c_ulong
+        assert not prctl(PR_SET_NO_NEW_PRIVS, word(1), word(0), word(0), word(0))
+        assert not prctl(PR_SET_SECCOMP, word(2), struct.pack("HP", 4, ctypes.addressof(code)))
+
+    table = xperf("-p", "syscall-null", "-n", 256, "--no-split", preexec_fn=confine).stdout
+    assert "syscall-null: 256 samples\n" in table
+    assert "Warning: seccomp" in table
 
 
 @x86_only

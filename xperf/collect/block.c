@@ -61,7 +61,7 @@ static enum drop check(const struct bench *bench, const struct probe *probe,
 
 	if (drop)
 		return drop;
-	if (probe->nr && error != probe->error) {
+	if (probe->nr && !!error != probe->fails) {
 		block->error = error;
 		return DROP_CALL_FAILED;
 	}

@@ -195,7 +195,7 @@ const struct probe probes[] = {
 	{ "syscall", "getppid", STUB_syscall,
 	  CALL(SYS_getppid), .by_default = true },
 	{ "syscall-null", "a syscall number that no kernel has", STUB_syscall_null,
-	  CALL(NR_NOTHING), .by_default = true, .error = ENOSYS },
+	  CALL(NR_NOTHING), .by_default = true, .fails = true },
 	{ "fault-prot", "a write to a read-only page, up to the SIGSEGV handler", STUB_fault_prot,
 	  FAULT, .signal = SIGSEGV, .begin = read_only_begin },
 	{ "trap", "an undefined instruction, up to the SIGILL handler", STUB_trap,

@@ -16,7 +16,7 @@ struct probe {
 	bool skip;		/* the kernel skips the handler, which takes stamps */
 	bool faults;		/* each sample is one minor fault */
 	int signal;		/* that it can raise, handled at the resume point */
-	int error;		/* that its syscall is meant to fail with */
+	bool fails;		/* with ENOSYS, or what a seccomp filter prefers */
 	long nr, second_nr;
 
 	/* All untimed and optional: around a block, and around a sample */

@@ -90,6 +90,14 @@ static struct finding check_nohz_full(const struct machine *m)
 		       "measure on a CPU outside nohz_full=, unless that work is what you are after");
 }
 
+static struct finding check_seccomp(const struct machine *m)
+{
+	if (!m->seccomp)
+		return ok("no filter");
+	return warning("on: the filter adds work to every syscall",
+		       "run outside the container or sandbox");
+}
+
 static struct finding check_load(const struct machine *m)
 {
 	if (m->load < 0)
@@ -191,6 +199,7 @@ static const struct {
 	{ "smt",		check_smt },
 	{ "isolation",		check_isolation },
 	{ "nohz_full",		check_nohz_full },
+	{ "seccomp",		check_seccomp },
 	{ "load",		check_load },
 	{ "clocksource",	check_clocksource },
 	{ "core_type",		check_core_type },

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/utsname.h>
 
 #include "machine/cpus.h"
@@ -61,6 +62,7 @@ void machine_read(struct machine *m, int cpu)
 	m->clocksource = sysfs_read(CLOCKSOURCE "/current_clocksource");
 	m->vulnerabilities = read_vulnerabilities();
 	m->pcid = arch_has_pcid();
+	m->seccomp = prctl(PR_GET_SECCOMP, 0UL, 0UL, 0UL, 0UL) > 0;
 	m->load = load ? atof(load) : -1;
 
 	arch_identify(cpu, &m->identity);
