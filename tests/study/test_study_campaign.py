@@ -9,10 +9,11 @@ import pytest
 
 from xperf_lab import results
 from xperf_lab.errors import FailedError, UsageError
+from xperf_lab.files import claim_folder
 from xperf_lab.kernel import KernelSpec
 from xperf_lab.study import luggage, summary, workloads
 from xperf_lab.study.campaign import Campaign
-from xperf_lab.study.folder import Folder, claim_folder
+from xperf_lab.study.folder import Folder
 from xperf_lab.study.model import Booted, Study, Variant, Workload
 from xperf_lab.vm import BootSpec
 

@@ -3,6 +3,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import signal
 import sys
@@ -11,7 +12,7 @@ from types import FrameType
 from typing import Any, TypeAlias
 
 from xperf_lab import __version__, ui
-from xperf_lab.errors import FailedError, LabError
+from xperf_lab.errors import FailedError, LabError, UnsupportedError
 
 COMMANDS = (
     "patch", "build", "run", "trace", "compare", "bisect",
@@ -40,6 +41,14 @@ class Parser(argparse.ArgumentParser):
         super().__init__(**options)
 
 
+class _PrintCompletion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_args: object, **_more: object) -> None:
+        from xperf_lab import manual
+
+        sys.stdout.write(manual.completion(parser))
+        parser.exit()
+
+
 Subparsers: TypeAlias = "argparse._SubParsersAction[Any]"
 
 
@@ -51,13 +60,15 @@ def make_parser() -> Parser:
         epilog=EPILOG,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    parser.add_argument(
+        "--completion",
+        action=_PrintCompletion,
+        nargs=0,
+        help="print the completion script for bash",
+    )
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
-        try:
-            importlib.import_module(f"xperf_lab.commands.{name}").add_parser(subparsers)
-        except Exception as error:  # TEMPORARY
-            if getattr(error, "name", "") != f"xperf_lab.commands.{name}":
-                ui.warn(f"command {name} is broken: {error!r}")
+        importlib.import_module(f"xperf_lab.commands.{name}").add_parser(subparsers)
     return parser
 
 
@@ -68,6 +79,8 @@ def _unwind(number: int, _frame: FrameType | None) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may be plain ASCII
     args = make_parser().parse_args(argv)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
@@ -78,6 +91,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except LabError as error:
         ui.error(str(error))
         return error.status
+    except ModuleNotFoundError as error:
+        ui.error(
+            f"this command needs the Python library {str(error.name).partition('.')[0]}; "
+            "in the checkout, 'make' installs all that xperf-lab uses"
+        )
+        return UnsupportedError.status
     except KeyboardInterrupt:
         ui.note("xperf-lab: interrupted")
         return 128 + signal.SIGINT

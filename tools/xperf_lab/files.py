@@ -2,9 +2,12 @@
 """Reading the user's files, and writing files that are never left half done."""
 
 import codecs
+import fcntl
 import hashlib
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from xperf_lab.errors import UsageError
@@ -91,6 +94,22 @@ def write_output(path: Path | str | None, text: str) -> None:
         sys.stdout.write(text)
     else:
         write_atomic(path, text)
+
+
+@contextmanager
+def claim_folder(path: Path) -> Iterator[None]:
+    """Create a folder for results, and keep other commands out of it."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock = (path / ".lock").open("w")
+    except OSError as error:
+        raise UsageError(f"cannot keep results in {path}: {error.strerror}") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"another xperf-lab is using {path}") from None
+        yield
 
 
 def sha256_file(path: Path) -> str:

@@ -45,6 +45,11 @@ def tail(text: str, lines: int = 20) -> str:
     return "\n".join(f"  {line}" for line in text.rstrip().splitlines()[-lines:])
 
 
+def tied_to_us(command: Command) -> Command:
+    """Return a command that dies with the calling thread, even if that is killed outright."""
+    return ["setpriv", "--pdeathsig", "KILL", *command] if shutil.which("setpriv") else command
+
+
 @contextmanager
 def spawn(command: Command, **options: Any) -> Iterator["subprocess.Popen[Any]"]:
     """Start a program in its own process group, and end that group on the way out."""

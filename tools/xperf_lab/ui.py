@@ -2,6 +2,7 @@
 """Notes, warnings and progress.  All of it goes to standard error."""
 
 import difflib
+import importlib.util
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -20,8 +21,8 @@ def is_terminal(stream: TextIO) -> bool:
 
 
 def is_interactive() -> bool:
-    """Whether progress bars are shown."""
-    return is_terminal(sys.stderr)
+    """Whether progress bars are shown.  "make run" works without Rich."""
+    return is_terminal(sys.stderr) and importlib.util.find_spec("rich") is not None
 
 
 def use_colour(stream: TextIO) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from xperf_lab import ui
+from xperf_lab import files, ui
 from xperf_lab.cli import Subparsers
 from xperf_lab.commands import options
 from xperf_lab.errors import FailedError, UsageError
@@ -83,7 +83,7 @@ def _read(args: argparse.Namespace) -> "Study":
 def main(args: argparse.Namespace) -> int:
     from xperf_lab.study import boxes, summary
     from xperf_lab.study.campaign import Campaign
-    from xperf_lab.study.folder import Folder, claim_folder
+    from xperf_lab.study.folder import Folder
     from xperf_lab.study.guest import GuestTarget
 
     study = _read(args)
@@ -94,7 +94,7 @@ def main(args: argparse.Namespace) -> int:
     if args.output is None:
         raise UsageError("give the folder for the results with -o DIR, or use --dry-run")
     folder = Folder(args.output)
-    with claim_folder(folder.path):
+    with files.claim_folder(folder.path):
         with boxes.targets(study, [v for v in study.variants if v.host]) as on_boxes:
             campaign = Campaign(study, {**guests, **on_boxes}, folder)
             campaign.run()

@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """A study's output folder: VARIANT/boot-N.json for each boot. What is missing is left to do."""
 
-import fcntl
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,22 +9,6 @@ from xperf_lab import results
 from xperf_lab.errors import UsageError
 from xperf_lab.files import write_atomic
 from xperf_lab.results import Run
-
-
-@contextmanager
-def claim_folder(path: Path) -> Iterator[None]:
-    """Create a folder for results, and keep other commands out of it."""
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock = (path / ".lock").open("w")
-    except OSError as error:
-        raise UsageError(f"cannot keep results in {path}: {error.strerror}") from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UsageError(f"another xperf-lab is using {path}") from None
-        yield
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,12 @@ _PIECES = re.compile(
     rb"|[\xf0-\xfe][\x80-\xbf]{0,3})"
 )
 _UNFINISHED = re.compile(rb"(?:[\xc0-\xfe]|[\xe0-\xfe][\x80-\xbf]|[\xf0-\xfe][\x80-\xbf]{2})\Z")
+# The first line of a report after which the kernel is dead.  A lockdep "BUG:" is not one.
+_CRASH = re.compile(
+    rb"^.*(Kernel panic|PANIC: |Oops: |Internal error: |Unable to handle kernel|kernel BUG at"
+    rb"|BUG: (unable to handle|kernel NULL pointer|.*stack guard)).*\n",
+    re.MULTILINE,
+)
 _BASE64 = bytes.maketrans(
     bytes(range(0x80, 0xC0)),
     f"{string.ascii_uppercase}{string.ascii_lowercase}{string.digits}+/".encode(),
@@ -43,6 +49,8 @@ class Console:
         self.commands = [Streams()]
         self.done = False
         self.fault: str | None = None
+        self.crash: str | None = None
+        self._searched = 0
         self._size = 0
         self._messages = bytearray()
         self._everything = bytearray()
@@ -77,6 +85,9 @@ class Console:
                 text = piece[0].replace(b"\r", b"")
                 self._messages += text
                 self._everything += text
+        if not self.crash and (found := _CRASH.search(self._messages, self._searched)):
+            self.crash = found[0].decode(errors="replace").strip()
+        self._searched = self._messages.rfind(b"\n") + 1
 
     def _take_frame(self) -> None:
         coded, self._frame = self._frame, bytearray()

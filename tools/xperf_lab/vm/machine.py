@@ -23,15 +23,15 @@ Commands = Sequence[Sequence[str]]
 
 CONSOLE_LINES = 30
 
+# Broken entry code can fault again and again without ever reaching the panic's reboot.
+SECONDS_AFTER_CRASH = 5
+
 # Without one of these, built in, the guest stays silent or never reaches init.
 NEEDED_OPTIONS = {
     "x86_64": ("BLK_DEV_INITRD", "BINFMT_ELF", "SERIAL_8250_CONSOLE"),
     "arm64": ("BLK_DEV_INITRD", "BINFMT_ELF", "SERIAL_AMBA_PL011_CONSOLE"),
 }
 
-_CRASH = re.compile(
-    r"^.*(BUG:|Oops|Unable to handle|PANIC:|general protection|Kernel panic).*$", re.MULTILINE
-)
 _BAD_CPU = re.compile(
     r"unable to find CPU model|Property .* not found|Invalid CPU|CPU model .* requires"
 )
@@ -87,6 +87,8 @@ class Guest:
             with self._news:
                 self._console.feed(data)
                 self._ended = not data or self._console.done or bool(self._console.fault)
+                if self._console.crash:
+                    self._deadline = min(self._deadline, time.monotonic() + SECONDS_AFTER_CRASH)
                 self._news.notify_all()
             time.sleep(0.005)  # QEMU writes byte by byte; let some gather
 
@@ -123,8 +125,8 @@ class Guest:
 
     def _wait(self, enough: Callable[[], object]) -> None:
         with self._news:
-            left = min(self._deadline - time.monotonic(), threading.TIMEOUT_MAX)
-            self._news.wait_for(lambda: self._ended or enough(), left)
+            while self.running and not enough():
+                self._news.wait(min(self._deadline - time.monotonic(), threading.TIMEOUT_MAX))
 
     def _output(self) -> GuestOutput:
         results = [
@@ -150,8 +152,8 @@ class Guest:
                 return UsageError(f"bad --cpu-model: {said[-1]}")
             return GuestError(f"QEMU did not start:\n{process.tail(complaints)}", self._output())
 
-        if crash := _CRASH.search(console.messages):
-            what = f"crashed: {crash[0].strip()}"
+        if console.crash:
+            what = f"crashed: {console.crash}"
         elif timed_out:
             what = f"did not finish in {self.boot.timeout:g} s; --timeout allows more"
         else:
@@ -194,7 +196,7 @@ def launch(
         ]
         with (
             errors.open("wb") as log,
-            process.spawn(command, stdout=subprocess.PIPE, stderr=log) as child,
+            process.spawn(process.tied_to_us(command), stdout=subprocess.PIPE, stderr=log) as child,
         ):
             guest = Guest(child, errors, boot, commands)
             try:

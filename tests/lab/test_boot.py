@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Guests and xperf-lab run, with the real kernels."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from xperf_lab.vm import BootSpec, GuestError, run_guest, start_guest
+
+pytestmark = pytest.mark.boot
+
+SPANS = ("u2k", "entry", "handler", "exit", "k2u", "instrument")
+
+
+@pytest.fixture(scope="module")
+def tool(kernel, tmp_path_factory):
+    path = tmp_path_factory.mktemp("guest") / "tool"
+    source = Path(__file__).with_name("guest_tool.c")
+    subprocess.run([f"{kernel.cross_compile}gcc", "-static", "-o", path, source], check=True)
+    return {"/bin/tool": path}
+
+
+def test_outputs_and_statuses_arrive_whole(kernel, tool):
+    boot = BootSpec(accel="emulated", cpus=2, append="printk.devkmsg=on")
+    commands = [["tool", "chatter"], ["tool", "die"], ["absent"], ["tool", "cpus"]]
+    output = run_guest(kernel, boot, commands, tool)
+    assert [result.status for result in output.results] == [7, 137, 127, 2]
+    assert output.results[0].stdout == bytes(range(128)).decode() * 100
+    assert output.results[0].stderr == "done"
+    assert "Linux version" in output.console
+    assert output.console.count("noise é") == 100
+
+
+def test_a_hang_ends_at_the_time_limit(kernel, tool, monkeypatch):
+    with start_guest(kernel, BootSpec(accel="emulated"), [["tool", "hang"]], tool) as guest:
+        assert guest.wait_for("^hanging$")
+        assert guest.running
+        monkeypatch.setattr(guest, "_deadline", 0)
+        with pytest.raises(GuestError, match=r"(?s)did not finish in 120 s.*hanging"):
+            guest.finish()
+
+
+def test_a_panic_gives_the_console_and_status_4(kernel, lab, tmp_path):
+    saved = tmp_path / "result.json"
+    saved.write_text("earlier")
+    never_reboots = "rdinit=/absent" + " panic=0" * (kernel.arch == "arm64")
+    done = lab("run", "--arch", kernel.arch, "--append", never_reboots, "-o", saved)
+    assert (done.returncode, done.stdout, saved.read_text()) == (4, "", "earlier")
+    assert "the guest crashed: Kernel panic" in done.stderr
+    assert "last lines" in done.stderr
+
+
+def test_run_prints_the_split_and_saves_each_boot(kernel, lab, tmp_path):
+    saved = tmp_path / "result.json"
+    done = lab("run", "--arch", kernel.arch, "--accel", "exact", "--boots", 2, "-o", saved)
+    assert done.returncode == 0, done.stderr
+    assert all(word in done.stdout for word in (*SPANS, "total", "not latencies"))
+    assert "\033" not in done.stdout + done.stderr
+
+    first, second = json.loads(saved.read_text())["runs"]
+    assert first["boot"] != second["boot"]
+    assert first["clock"]["unit"] == "instructions"
+    assert first["build"]["options"]["CONFIG_XPERF"] == "y"
+    assert "CONFIG_NET" not in first["build"]["options"]
+    assert set(first["probes"]["fault"]["spans"]) == {*SPANS, "total"}
+
+
+def test_only_the_idle_boot_option_is_warned_about(kernel, lab):
+    real = {"x86_64": "pti=off", "arm64": "kpti=1"}[kernel.arch]
+    options = ["--accel", "exact", "--probe", "syscall", "--json"]
+    done = lab("run", "--arch", kernel.arch, *options, "--append", f"{real} ptii=off")
+    (warning,) = json.loads(done.stdout)["runs"][0]["warnings"]
+    assert warning.startswith("ptii=off had no visible effect")
+    assert warning in done.stderr
+
+
+def test_xperfs_refusal_is_status_3(kernel, lab):
+    done = lab("run", "--arch", kernel.arch, "--append", "xperf=off", "--split")
+    assert (done.returncode, "xperf=on" in done.stderr) == (3, True)

@@ -1,0 +1,230 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What is compiled, what is reused and what is refused, on the miniature kernel."""
+
+import gzip
+import os
+import re
+import shutil
+
+import pytest
+
+from xperf_lab.cli import main
+from xperf_lab.errors import FailedError, UsageError
+from xperf_lab.kernel import KernelSpec, PatchMismatch, build, cache, configure, workspace
+
+pytestmark = pytest.mark.usefixtures("mini_series")
+
+FORK_PATCH = (
+    "--- a/kernel/fork.txt\n+++ b/kernel/fork.txt\n@@ -1,2 +1,3 @@\n fork 1\n+nop\n fork 2\n"
+)
+
+
+def make(source, **options):
+    return build(KernelSpec(kernel=str(source), arch="x86_64", **options))
+
+
+def compiled(kernel):
+    return sorted(re.findall(r"CC +\S*/(\w+)\.o", kernel.log.read_text()))
+
+
+@pytest.fixture(params=["tree", "tarball"])
+def source(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_the_series_goes_in_unless_told_otherwise(source):
+    patched, stock = make(source), make(source, stamps=False)
+    assert "entry 1\nstamp\n" in patched.image.read_text()
+    assert "entry 1\nentry 2\n" in stock.image.read_text()
+    assert (patched.stamps, stock.stamps, stock.release) == (True, False, "6.12.1")
+
+
+def test_a_warm_build_does_nothing_and_needs_no_lock(source, capsys):
+    first = make(source)
+    capsys.readouterr()
+    with cache.lock("build"):
+        assert make(source) == first
+    assert capsys.readouterr().err == ""
+
+
+def test_a_patch_compiles_only_what_it_touches(source, write):
+    assert compiled(make(source)) == ["entry", "fork"]
+    patched = make(source, patches=(write("nop.patch", FORK_PATCH),))
+    assert compiled(patched) == ["fork"]
+    assert "fork 1\nnop\n" in patched.image.read_text()
+    assert patched.describe()["patches"] == ["nop.patch"]
+    assert "nop" not in make(source, stamps=False).image.read_text()
+
+
+def test_a_file_that_a_patch_added_goes_with_it(source, write):
+    added = write("new.patch", "--- /dev/null\n+++ b/kernel/new.txt\n@@ -0,0 +1 @@\n+novelty\n")
+    assert "novelty" in make(source, patches=(added,)).image.read_text()
+    assert "novelty" not in make(source).image.read_text()
+
+
+def test_comments_in_patches_and_fragments_are_not_part_of_the_key(source, write):
+    def with_comment(text):
+        patch = write("nop.patch", f"{text}\n\n{FORK_PATCH}")
+        fragment = write("a.config", f"# {text}\nCONFIG_PARENT=y\n")
+        return make(source, patches=(patch,), fragments=(fragment,))
+
+    assert with_comment("first").image == with_comment("second").image
+
+
+def test_a_new_config_starts_from_the_objects_of_another(source, write):
+    make(source)
+    other = make(source, fragments=(write("a.config", "CONFIG_PARENT=y\n"),))
+    assert compiled(other) == []
+    assert other.describe()["options"]["CONFIG_PARENT"] == "y"
+
+
+def test_a_new_source_starts_from_the_objects_of_another(tarball, tree):
+    make(tarball)
+    (tree / "kernel/fork.txt").write_text("newer fork\n")
+    kernel = make(tree)
+    assert compiled(kernel) == ["fork"]
+    assert "newer fork" in kernel.image.read_text()
+    assert "newer fork" not in make(tarball, stamps=False).image.read_text()
+
+
+def test_other_compiler_flags_make_another_kernel(source):
+    assert make(source).image != (other := make(source, cflags="-O1")).image
+    assert compiled(other) == ["entry", "fork"]
+
+
+def test_a_directory_is_followed_but_never_written(tree, snapshot):
+    first = make(tree)
+    fork = tree / "kernel/fork.txt"
+    original, status = fork.read_text(), fork.stat()
+
+    # The same size and time, as after cp -p or a very quick checkout.
+    fork.write_text(original.upper())
+    os.utime(fork, ns=(status.st_atime_ns, status.st_mtime_ns))
+    before = snapshot(tree)
+    edited = make(tree)
+    assert (compiled(edited), "FORK 1" in edited.image.read_text()) == (["fork"], True)
+    assert snapshot(tree) == before
+
+    fork.unlink()
+    assert "fork 1" not in make(tree).image.read_text().lower()
+    fork.write_text(original)
+    assert make(tree) == first
+
+
+def test_the_products_of_a_build_in_the_directory_are_ignored(tree):
+    first = make(tree)
+    for name in (".config", "vmlinux", "include/config/auto.conf", "kernel/made.txt", ".git/HEAD"):
+        (tree / name).parent.mkdir(parents=True, exist_ok=True)
+        (tree / name).write_text("stale")
+    (tree / "kernel/.made.txt.cmd").touch()
+    assert make(tree) == first
+
+
+def test_a_directory_that_has_the_series_is_built_as_it_is(tree, mini_series):
+    assert main(["patch", str(tree)]) == 0
+    assert make(tree).image.read_text().count("stamp") == 1
+
+
+def test_the_environment_cannot_change_a_build(tree, monkeypatch):
+    monkeypatch.setenv("MAKEFLAGS", "SUBLEVEL=99")
+    assert make(tree).release == "6.12.1"
+
+
+def test_config_replaces_the_vm_fragments(tree, write):
+    kernel = make(tree, config=write("config.gz", gzip.compress(b"CONFIG_MINE=y\n")))
+    assert kernel.describe()["options"].keys() == {
+        "CONFIG_MINE",
+        "CONFIG_XPERF",
+        "CONFIG_JUMP_LABEL",
+    }
+
+
+def test_a_later_fragment_overrides_an_earlier_one(tree, write):
+    on, off = write("on", "CONFIG_PARENT=y\n"), write("off", "# CONFIG_PARENT is not set\n")
+    assert "CONFIG_PARENT" not in make(tree, fragments=(on, off)).describe()["options"]
+    assert "CONFIG_PARENT" in make(tree, fragments=(off, on)).describe()["options"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\nCONFIG_CHILD=y", r"a.config:2: 'CONFIG_CHILD=y' did not take effect: .* on PARENT"),
+        ("CONFIG_PARENT=y\nCONFIG_HELPER=n", r"a.config:2: .* selected by CONFIG_PARENT"),
+        ("\n\nCONFIG_PARNET=y", r"a.config:3: .* CONFIG_PARNET; did you mean CONFIG_PARENT\?"),
+        ("# CONFIG_PARNT is not set", r"a.config:1: .* did you mean CONFIG_PARENT\?"),
+        ("CONFIG_RETPOLINE=y", r"did you mean CONFIG_MITIGATION_RETPOLINE\?"),
+        ("CONFIG_WIBBLE=y", r"a.config:1: this kernel has no option CONFIG_WIBBLE$"),
+    ],
+)
+def test_an_option_without_effect_is_refused(tree, write, text, message):
+    with pytest.raises(UsageError, match=message):
+        make(tree, fragments=(write("a.config", text),))
+    assert not list(cache.entries("kernels")) + list(cache.entries("objects"))
+
+
+def test_an_absent_option_is_not_set(tree, write, capsys):
+    make(tree, fragments=(write("a.config", "# CONFIG_WIBBLE is not set\n"),))
+    assert "no option CONFIG_WIBBLE, so it is off anyway" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (FORK_PATCH.replace("fork 1", "spoon"), "hunk #1 of kernel/fork.txt"),
+        (FORK_PATCH.replace("fork.txt", "spoon.txt"), "hunk #1 of kernel/spoon.txt has no such"),
+        (FORK_PATCH.replace("/kernel/", "/../"), "outside the kernel tree"),
+        (FORK_PATCH.replace("-1,2", "-1,9"), "bad.patch does not apply"),
+        ("Dear list,\n", "holds no unified diff"),
+    ],
+)
+def test_a_bad_patch_is_refused(tree, write, text, message):
+    with pytest.raises(UsageError, match=message):
+        make(tree, patches=(write("bad.patch", text),))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_patch_saved_on_windows_applies(tree, write, encoding):
+    patch = write("nop.patch", FORK_PATCH.replace("\n", "\r\n").encode(encoding))
+    assert b"fork 1\nnop\n" in make(tree, patches=(patch,)).image.read_bytes()
+
+
+def test_a_compile_error_is_shown_and_the_next_build_works(tree, write):
+    with pytest.raises(FailedError, match=r"kernel/fork.txt:error here"):
+        make(tree, patches=(write("p", FORK_PATCH.replace("nop", "error here")),))
+    assert "error" not in make(tree).image.read_text()
+
+
+def test_a_line_without_a_series_is_refused_before_any_download(empty_cache):
+    with pytest.raises(PatchMismatch, match=r"supports Linux 6\.1, 6\.12, 7\.3"):
+        make("5.10")
+
+
+def test_what_is_not_a_kernel_is_refused(tmp_path, empty_cache, write, tarball):
+    for source, message in [
+        (tmp_path, "not a Linux source tree"),
+        (tmp_path / "absent", "no such directory or tarball"),
+        (write("junk.tar.xz", "junk"), "cannot unpack"),
+        (write("cut.tar.xz", tarball.read_bytes()[:300]), "cannot unpack"),
+    ]:
+        with pytest.raises(UsageError, match=message):
+            make(source)
+    assert list(cache.section("sources").iterdir()) == []
+
+
+def test_workspace_runs_any_target(tree):
+    with workspace(KernelSpec(str(tree), "x86_64")) as space:
+        assert "fork.o" in space.make(f"{space.objects}/kernel/fork.o")
+    assert compiled(make(tree)) == ["entry"]
+
+
+def test_configure_does_not_wait_for_a_build(tree):
+    with cache.lock("build"):
+        assert "CONFIG_XPERF=y" in configure(KernelSpec(str(tree), "x86_64")).read_text()
+
+
+def test_a_cache_whose_path_has_a_space(tarball, tmp_path, monkeypatch):
+    monkeypatch.setenv("XPERF_CACHE", str(tmp_path / "my cache"))
+    try:
+        assert make(tarball).image.is_relative_to(tmp_path / "my cache")
+    finally:
+        shutil.rmtree(cache.section("objects").parent)

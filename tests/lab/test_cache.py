@@ -1,0 +1,125 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The cache stays sound under interruptions and rivals, and can be listed and pruned."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from xperf_lab.kernel import cache
+
+
+def options(source):
+    return ["build", "--arch", "x86_64", "--no-stamps", "--kernel", str(source)]
+
+
+@pytest.fixture
+def start(repo):
+    children = []
+
+    def begin(source):
+        command = [repo / "tools/xperf-lab", *options(source)]
+        pipe = subprocess.PIPE
+        # A shell's background jobs ignore SIGINT, and so would their children.
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+        children.append(subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True))
+        signal.signal(signal.SIGINT, previous)
+        return children[-1]
+
+    yield begin
+    for child in children:
+        child.terminate()
+        child.communicate()
+
+
+@pytest.fixture
+def gate(tmp_path, tree, lab):
+    """A file that the compiler of fork.o waits for, once the tree has been built before."""
+    assert lab(*options(tree)).returncode == 0
+    (tree / "kernel/fork.txt").write_text(f"wait for {tmp_path}/gate\n")
+    yield tmp_path / "gate"
+    (tmp_path / "gate").touch()
+
+
+def waiting_make(gate):
+    note, deadline = gate.with_suffix(".waiting"), time.monotonic() + 60
+    while not (note.exists() and note.read_text()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return int(note.read_text())
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_build_is_finished_by_the_next(tree, gate, start, lab, number):
+    child = start(tree)
+    make = waiting_make(gate)
+    child.send_signal(number)
+    if number == signal.SIGKILL:
+        os.killpg(make, number)  # a power cut: half of fork.o stays behind
+    errors = child.communicate()[1]
+    assert child.returncode in (128 + number, -signal.SIGKILL)
+    assert "Traceback" not in errors
+    assert len(list(cache.entries("kernels"))) == 1
+
+    gate.touch()
+    image = Path(lab(*options(tree)).stdout.strip())
+    assert "wait for" in image.read_text()
+    assert "entry.o" not in image.with_name("build.log").read_text()
+
+
+def test_two_builds_at_once_compile_once(tree, gate, start):
+    first = start(tree)
+    waiting_make(gate)
+    second = start(tree)
+    assert "Waiting for another build" in second.stderr.readline()
+    gate.touch()
+    (image, _), (same, notes) = first.communicate(), second.communicate()
+    assert (first.returncode, second.returncode, same) == (0, 0, image)
+    assert "Building" not in notes
+
+
+def test_a_damaged_entry_is_built_again(tarball, lab):
+    image = Path(lab(*options(tarball)).stdout.strip())
+    content = image.read_text()
+    for damage in (image.unlink, lambda: image.with_name(cache.RECORD).write_text("{")):
+        damage()
+        assert lab(*options(tarball)).returncode == 0
+        assert image.read_text() == content
+
+
+def test_list_and_prune(tarball, lab):
+    def sections(*words):
+        return [
+            row["section"] for row in json.loads(lab("cache", *words, "--json").stdout)["entries"]
+        ]
+
+    image = Path(lab(*options(tarball)).stdout.strip())
+    assert "6.12.1 x86_64 no-stamps" in lab("cache", "list").stdout
+    leftover = cache.section("kernels") / ".partial-killed"
+    stranger = cache.section("kernels") / "notes"
+    leftover.mkdir()
+    stranger.mkdir()
+
+    assert sections("prune") == []
+    assert not leftover.exists()
+    os.utime(image.with_name(cache.RECORD), (0, time.time() - 40 * 86400))
+    assert (sections("prune", "--dry-run"), image.exists()) == (["kernels"], True)
+    assert (sections("prune"), image.exists()) == (["kernels"], False)
+    assert sections("prune", "--all", "--section", "objects") == ["objects"]
+    assert sections("prune", "--all") == ["sources"]
+    assert (sections(), stranger.exists()) == ([], True)
+
+
+def test_sweeping_spares_a_folder_in_use(empty_cache):
+    with cache.scratch("kernels") as folder:
+        cache.sweep("kernels")
+        assert folder.exists()
+
+
+def test_an_unusable_cache_is_named(lab, write):
+    done = lab("cache", env={"XPERF_CACHE": str(write("file", "") / "cache")})
+    assert (done.returncode, "set XPERF_CACHE" in done.stderr) == (2, True)

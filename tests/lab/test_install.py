@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What is installed works away from the checkout, and missing packages are dealt with."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from xperf_lab import __version__
+
+
+def run(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+@pytest.fixture(scope="module")
+def wheel(repo, tmp_path_factory):
+    """A wheel, unpacked under a path with a space."""
+    folder = tmp_path_factory.mktemp("wheel")
+    done = run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=repo)
+    assert done.returncode == 0, done.stderr
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as archive:
+        archive.extractall(folder / "site packages")
+    return folder / "site packages"
+
+
+@pytest.mark.parametrize("folder", ["patches", "kconfig", "studies", "xperf"])
+def test_the_wheel_carries_the_data(wheel, repo, folder):
+    def contents(top):
+        return {p.relative_to(top): p.read_bytes() for p in top.rglob("*") if p.is_file()}
+
+    assert contents(wheel / "xperf_lab/data" / folder) == contents(repo / folder) != {}
+
+
+@pytest.mark.boot
+def test_the_wheel_does_the_main_job_from_any_folder(wheel, kernel, tmp_path):
+    command = [sys.executable, "-S", "-m", "xperf_lab", "run", "--arch", kernel.arch, "--json"]
+    done = run(*command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(wheel)})
+    assert done.returncode == 0, done.stderr
+    assert "u2k" in json.loads(done.stdout)["runs"][0]["probes"]["fault"]["spans"]
+
+
+@pytest.mark.full
+def test_make_install_honours_prefix_and_destdir(repo, tmp_path):
+    done = run("make", "install", f"DESTDIR={tmp_path}/stage d", "PREFIX=/opt/x", cwd=repo)
+    assert done.returncode == 0, done.stderr
+    root = (tmp_path / "stage d/opt/x").rename(tmp_path / "moved")
+    for program in ("xperf", "xperf-lab"):
+        assert run(root / "bin" / program, "--version").stdout == f"{program} {__version__}\n"
+        assert (root / f"share/man/man1/{program}.1").stat().st_size
+        assert "complete " in (root / "share/bash-completion/completions" / program).read_text()
+    result = repo / "tests/compat/result-v1.json"
+    page = run(root / "bin/xperf-lab", "report", "--format", "html", result, cwd=tmp_path)
+    assert "<svg" in page.stdout
+
+
+@pytest.fixture
+def install_deps(repo, tmp_path, write):
+    """Run install-deps with only the basic tools, and the given scripts, on its PATH."""
+    (tmp_path / "bin").mkdir()
+    for tool in ("cat", "env", "grep", "sed", "sort", "tr", "uniq"):
+        (tmp_path / "bin" / tool).symlink_to(shutil.which(tool))
+    needs = write("list", "# A comment\nhave @sed\nnew [amd64] @new # why\nfar [arm64]\nx | y\n")
+
+    def call(**scripts):
+        for name, body in {"uname": "echo x86_64", **scripts}.items():
+            write(f"bin/{name.replace('_', '-')}", f"#!/bin/sh\n{body}\n").chmod(0o755)
+        return run(repo / "tools/install-deps", needs, env={"PATH": str(tmp_path / "bin")})
+
+    return call
+
+
+DEBIAN = {
+    "dpkg_query": "echo installed have; echo config-files new",
+    "apt_get": 'echo "apt-get $*"',
+    "apt_cache": '[ "$2" = y ] && echo "Candidate: 1"',
+}
+
+
+def test_a_user_is_told_first_and_then_sudo_installs(install_deps):
+    done = install_deps(**DEBIAN, id="echo 1000", sudo='printf "sudo " >&2; exec "$@"')
+    announcement, update, install = done.stderr.splitlines()
+    assert announcement.startswith("Installing with sudo apt-get: new x")
+    assert update.startswith("sudo apt-get")
+    assert install.endswith("--no-remove new y")
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_nothing_missing_means_nothing_said(install_deps):
+    done = install_deps(**DEBIAN | {"dpkg_query": "echo installed have; echo installed new y, z"})
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_without_sudo_the_command_is_shown(install_deps):
+    done = install_deps(**DEBIAN, id="echo 1000")
+    assert (done.returncode, "install --no-install-recommends new x" in done.stderr) == (3, True)
+
+
+def test_another_distribution_gets_a_list(install_deps):
+    done = install_deps()
+    assert (done.returncode, done.stderr.split()[-3:]) == (3, ["have", "new", "x"])
+    assert install_deps(new="true").returncode == 0

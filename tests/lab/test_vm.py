@@ -1,0 +1,140 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The parts of booting that need no kernel: framing, the initramfs, QEMU's options and KVM."""
+
+import base64
+import string
+import subprocess
+import zlib
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from xperf_lab.errors import UnsupportedError, UsageError
+from xperf_lab.kernel import ARCHES, Kernel, host_arch
+from xperf_lab.vm import BootSpec, accel, boot_for, initramfs, qemu, run_guest
+from xperf_lab.vm.console import Console
+
+DIGITS = f"{string.ascii_uppercase}{string.ascii_lowercase}{string.digits}+/".encode()
+
+
+def frame(plain):
+    coded = base64.b64encode(plain + zlib.adler32(plain).to_bytes(4)).rstrip(b"=")
+    return bytes(0x80 | DIGITS.index(digit) for digit in coded) + b"\xff"
+
+
+@given(
+    st.binary(), st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\r"))), st.data()
+)
+def test_kernel_messages_cannot_corrupt_a_frame(payload, messages, data):
+    sent = frame(b"o" + payload) + frame(b"s\x07") + frame(b"d")
+    places = sorted(data.draw(st.integers(0, len(sent))) for _ in messages)
+    for place, message in reversed(list(zip(places, messages, strict=True))):
+        sent = sent[:place] + message.encode() + sent[place:]
+
+    console, size = Console(), data.draw(st.integers(1, 9))
+    for start in range(0, len(sent), size):
+        console.feed(sent[start : start + size])
+    first = console.commands[0]
+    assert (first.stdout, first.status, console.done, console.fault) == (payload, 7, True, None)
+    assert console.messages == "".join(messages)
+
+
+def test_a_lost_byte_is_noticed():
+    console = Console()
+    console.feed(frame(b"ofigure 1234")[1:])
+    assert (bool(console.fault), console.commands[0].stdout) == (True, b"")
+
+
+def test_a_crash_is_noticed_across_reads():
+    console = Console()
+    console.feed(b"BUG: sleeping function called from invalid context\r\nInternal err")
+    assert console.crash is None
+    console.feed(b"or: Oops - Undefined instruction\r\nKernel panic - not syncing\r\n")
+    assert console.crash == "Internal error: Oops - Undefined instruction"
+
+
+def test_cpio_reads_the_initramfs(tree):
+    archive = initramfs.pack({"/a/b/odd name": b"12345", "/src": tree / "kernel"}, [["x", "y z"]])
+
+    def extract(name):
+        command = ["cpio", "--extract", "--to-stdout", name]
+        return subprocess.run(command, input=archive, capture_output=True, check=True).stdout
+
+    assert extract("a/b/odd name") == b"12345"
+    assert extract("src/fork.txt") == b"fork 1\nfork 2\nfork 3\n"
+    assert extract("commands") == b"2\0x\0y z\0"
+
+
+def test_the_users_xperf_option_replaces_ours():
+    def xperf_words(boot, stamps=True):
+        line = qemu.kernel_command_line("arm64", boot, stamps)
+        return [word for word in line.split() if word.startswith("xperf=")]
+
+    assert xperf_words(BootSpec()) == ["xperf=on"]
+    assert xperf_words(BootSpec(), stamps=False) == []
+    assert xperf_words(BootSpec(append="xperf=off")) == ["xperf=off"]
+    assert xperf_words(boot_for(BootSpec(), ["--counter", "cycles"])) == ["xperf=cycles"]
+
+
+def test_an_overlong_command_line_is_refused():
+    with pytest.raises(UsageError, match="2047 bytes"):
+        qemu.check("x86_64", BootSpec(append="x" * 2048))
+
+
+@pytest.mark.parametrize(("arch", "model"), [("x86_64", "Skylake-Server"), ("arm64", "cortex-a72")])
+def test_a_misspelt_cpu_model_gets_a_suggestion(arch, model):
+    qemu.check(arch, BootSpec(cpu_model=f"{model},pmu=off"))
+    with pytest.raises(UsageError, match=f"did you mean {model}"):
+        qemu.check(arch, BootSpec(cpu_model=model.replace("-", "")))
+
+
+@pytest.fixture
+def host_kernel(write, empty_cache):
+    image = write("image", "not a kernel")
+    return Kernel(image, image, write("config", "CONFIG_A=y\n"), image, host_arch(), "6", False)
+
+
+def test_a_config_that_cannot_boot_is_refused_at_once(host_kernel):
+    with pytest.raises(UsageError, match="needs CONFIG_BLK_DEV_INITRD=y"):
+        run_guest(host_kernel, BootSpec(accel="exact"), [])
+
+
+@pytest.fixture
+def trials(write, monkeypatch):
+    """A machine that seems to have KVM.  Lists the trial boots; ``working`` decides them."""
+
+    class Trials(list):
+        working = ()
+
+    made = Trials()
+    monkeypatch.setattr(accel, "KVM_DEVICE", write("kvm", ""))
+    monkeypatch.setattr(accel, "CPU_INFO", write("cpuinfo", "flags : fpu svm\n"))
+    monkeypatch.setattr(
+        accel, "_boots", lambda _, b: made.append(b.accel) or b.accel in made.working
+    )
+    return made
+
+
+@pytest.mark.parametrize(
+    ("working", "chosen", "boots"),
+    [
+        (("kvm", "exact"), "kvm", ["kvm"]),
+        (("exact",), "exact", ["kvm", "exact"]),
+        ((), "kvm", ["kvm", "exact"] * 2),  # a broken kernel: no verdict is kept
+    ],
+)
+def test_kvm_is_tried_once(host_kernel, trials, working, chosen, boots):
+    trials.working = working
+    assert [accel.resolve_accel(host_kernel, BootSpec()).accel for _ in range(2)] == [chosen] * 2
+    assert trials == boots
+
+
+def test_kvm_is_refused_with_the_reason(host_kernel, trials):
+    trials.working = ("exact",)
+    with pytest.raises(UnsupportedError, match="trial guest did not boot"):
+        accel.resolve_accel(host_kernel, BootSpec(accel="kvm"))
+    foreign = replace(host_kernel, arch=next(name for name in ARCHES if name != host_arch()))
+    with pytest.raises(UnsupportedError, match=f"not {foreign.arch}"):
+        accel.resolve_accel(foreign, BootSpec(accel="kvm"))
