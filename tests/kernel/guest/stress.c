@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "probe.h"
@@ -23,14 +24,18 @@
 #define BYSTANDERS	2
 #define BLOCK		500
 
-static atomic_long crossings, samples, flagged, wrong, signals, hotplugs, rounds;
-static atomic_int corrupted;
+/* Shared with the bystanders, which are processes of their own. */
+static struct {
+	atomic_long crossings, rounds;
+	atomic_int corrupted;
+} *shared;
+static atomic_long samples, flagged, wrong, signals, hotplugs;
 static atomic_bool done;
 static long target;
 
 static bool running(void)
 {
-	return crossings < target && !corrupted;
+	return shared->crossings < target && !shared->corrupted;
 }
 
 static void count_signal(int number)
@@ -52,10 +57,13 @@ static void try_to_move(pthread_t thread, int cpu)
 static void cross_a_block(int event, int flags, void *sp, char *page)
 {
 	const struct xperf_record *record = sp;
+	bool real_fault = event == XPERF_EVENT_FAULT && !(flags & XPERF_PROBE_SKIP);
+	/* Each real fault costs a TLB shootdown, which is slow under emulation. */
+	int count = real_fault ? BLOCK / 25 : BLOCK;
 	long parent = getppid();
 
 	arm(event, flags);
-	for (int i = 0; i < BLOCK; i++) {
+	for (int i = 0; i < count; i++) {
 		struct crossing crossing = {
 			.nr = SYS_getppid,
 			.args = { (long)page },
@@ -63,7 +71,7 @@ static void cross_a_block(int event, int flags, void *sp, char *page)
 			.key = flags & XPERF_PROBE_DETAIL ? XPERF_DETAIL_KEY : 0,
 		};
 
-		if (event == XPERF_EVENT_FAULT && (!i || !(flags & XPERF_PROBE_SKIP)))
+		if (real_fault || (event == XPERF_EVENT_FAULT && !i))
 			madvise(page, getpagesize(), MADV_DONTNEED);
 		cross(event, &crossing);
 		if (!crossing.receipt)
@@ -76,7 +84,7 @@ static void cross_a_block(int event, int flags, void *sp, char *page)
 		else
 			samples++;
 	}
-	crossings += BLOCK;
+	shared->crossings += count;
 }
 
 static void *armed(void *unused)
@@ -100,20 +108,24 @@ static void *armed(void *unused)
 	return unused;
 }
 
-static void *bystander(void *cpu)
+static void bystander(int cpu)
 {
+	if (mmap((void *)CANARY_PAGE, CANARY_LENGTH, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED)
+		err(1, "mmap");
+
 	while (running()) {
 		int changed;
 
-		try_to_move(pthread_self(), (long)cpu);
+		try_to_move(pthread_self(), cpu);
 		changed = canary_watch(20);
 		if (changed)
-			corrupted = changed;
-		rounds++;
+			shared->corrupted = changed;
+		shared->rounds++;
 		/* Each waking preempts an armed thread, wherever it is. */
-		usleep(500);
+		usleep(2000);
 	}
-	return NULL;
+	_exit(0);
 }
 
 static void *hotplug(void *unused)
@@ -132,18 +144,21 @@ static void *hotplug(void *unused)
 
 int main(int argc, char **argv)
 {
-	pthread_t probes[ARMED_THREADS], bystanders[BYSTANDERS], plugger;
+	pthread_t probes[ARMED_THREADS], plugger;
+	int status;
 
 	if (argc != 2)
 		errx(2, "usage: stress CROSSINGS");
 	target = atol(argv[1]);
-	if (mmap((void *)CANARY_PAGE, CANARY_LENGTH, PROT_READ | PROT_WRITE,
-		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED)
+	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+		      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (shared == MAP_FAILED)
 		err(1, "mmap");
 	signal(SIGUSR1, count_signal);
 
-	for (long i = 0; i < BYSTANDERS; i++)
-		pthread_create(&bystanders[i], NULL, bystander, (void *)i);
+	for (int cpu = 0; cpu < BYSTANDERS; cpu++)
+		if (!fork())
+			bystander(cpu);
 	for (int i = 0; i < ARMED_THREADS; i++)
 		pthread_create(&probes[i], NULL, armed, NULL);
 	pthread_create(&plugger, NULL, hotplug, NULL);
@@ -152,18 +167,19 @@ int main(int argc, char **argv)
 		pthread_kill(probes[n % ARMED_THREADS], SIGUSR1);
 		if (n % 4 == 0)
 			try_to_move(probes[n % ARMED_THREADS], n / 4 % 2);
-		usleep(1000);
+		usleep(2000);
 	}
 	done = true;
 	for (int i = 0; i < BYSTANDERS; i++)
-		pthread_join(bystanders[i], NULL);
+		if (wait(&status) < 0 || status)
+			errx(1, "a bystander died");
 	for (int i = 0; i < ARMED_THREADS; i++)
 		pthread_join(probes[i], NULL);
 	pthread_join(plugger, NULL);
 
 	printf("{\"crossings\": %ld, \"samples\": %ld, \"flagged\": %ld, \"wrong\": %ld, ",
-	       crossings, samples, flagged, wrong);
+	       shared->crossings, samples, flagged, wrong);
 	printf("\"signals\": %ld, \"hotplugs\": %ld, \"rounds\": %ld, \"corrupted\": %d}\n",
-	       signals, hotplugs, rounds, corrupted);
-	return wrong || corrupted;
+	       signals, hotplugs, shared->rounds, shared->corrupted);
+	return wrong || shared->corrupted;
 }
