@@ -211,6 +211,13 @@ def test_what_is_not_a_kernel_is_refused(tmp_path, empty_cache, write, tarball):
     assert list(cache.section("sources").iterdir()) == []
 
 
+def test_a_cache_inside_the_directory_is_refused(tree, monkeypatch):
+    monkeypatch.setenv("XPERF_CACHE", str(tree / "cache"))
+    with pytest.raises(UsageError, match="is inside"):
+        make(tree)
+    assert not (tree / "cache").exists()
+
+
 def test_workspace_runs_any_target(tree):
     with workspace(KernelSpec(str(tree), "x86_64")) as space:
         assert "fork.o" in space.make(f"{space.objects}/kernel/fork.o")

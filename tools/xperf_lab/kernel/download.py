@@ -17,7 +17,7 @@ INSTALLED_SOURCES = Path("/usr/src")
 KERNEL_ORG = "https://cdn.kernel.org/pub/linux/kernel"
 
 # Debian suites that carry a line which the running release may lack.
-EXTRA_SUITES = {"7.3": "trixie-backports"}
+EXTRA_SUITES = {"6.1": "bookworm", "6.12": "trixie", "7.3": "trixie-backports"}
 DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 
 NETWORK_TIMEOUT = 30
@@ -62,11 +62,11 @@ def _apt_setups(line: str, folder: Path) -> Iterator[list[str]]:
     (folder / "lists/partial").mkdir(parents=True)
     (folder / "apt-cache").mkdir()
     private = [f"-oDir::State::lists={folder}/lists", f"-oDir::Cache={folder}/apt-cache"]
+    yield private
     if line in EXTRA_SUITES and (mirror := _debian_mirror()):
         sources = folder / "extra.list"
         sources.write_text(f"deb [signed-by={DEBIAN_KEYRING}] {mirror} {EXTRA_SUITES[line]} main\n")
         yield [*private, f"-oDir::Etc::sourcelist={sources}", "-oDir::Etc::sourceparts=-"]
-    yield private
 
 
 def _debian_mirror() -> str | None:

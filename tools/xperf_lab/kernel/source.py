@@ -53,6 +53,10 @@ def resolve(kernel: str) -> Source:
     if kernel and path.is_dir():
         tree = path.resolve()
         version = tree_version(tree, path)
+        if cache.root().is_relative_to(tree):
+            raise UsageError(
+                f"the cache {cache.root()} is inside {path}; set XPERF_CACHE elsewhere"
+            )
         return Source(tree, version, cache.digest(str(tree)), index.fingerprints(tree))
     if path.is_file():
         checksum = files.sha256_file(path)
