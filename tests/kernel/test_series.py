@@ -11,6 +11,7 @@ import pytest
 from xperf_lab import resources
 from xperf_lab.kernel import DEFAULT_LINE, pristine_source, series
 
+FOLDERS = sorted(path.parent.name for path in resources.PATCHES.glob("*/series"))
 GIT_IDENTITY = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
 
 
@@ -35,22 +36,22 @@ def touched_files(line, folder):
     return folder
 
 
-@pytest.mark.parametrize("name", series.lines())
+@pytest.mark.parametrize("name", FOLDERS)
 def test_the_series_file_lists_every_patch_in_order(name):
     assert patches_of(name) == sorted((resources.PATCHES / name).glob("*.patch"))
 
 
-@pytest.mark.parametrize("name", series.lines())
+@pytest.mark.parametrize("name", FOLDERS)
 def test_a_line_adds_only_hooks(name):
     own = [patch for patch in patches_of(name) if not patch.is_symlink()]
-    assert len(own) == 2
+    assert len(own) == (1 if name.endswith(series.OLDER) else 2)
     for patch in own:
         text = patch.read_text()
         assert "new file mode" not in text and len(re.findall(r"^\+(?!\+\+)", text, re.M)) < 50
 
 
 @pytest.mark.boot
-@pytest.mark.parametrize("name", series.lines())
+@pytest.mark.parametrize("name", FOLDERS)
 def test_checkpatch_has_nothing_to_say(name):
     patches = [p for p in patches_of(name) if name == DEFAULT_LINE or not p.is_symlink()]
     # A sign-off is for whoever submits the series, and so is an entry in MAINTAINERS.
@@ -80,3 +81,26 @@ def test_git_am_applies_it_and_export_gives_it_back(line, repo, tmp_path):
     # Line numbers and blob names follow the point release.
     moving = ["-I", "^@@ ", "-I", "^index "]
     run("diff", "-r", "--no-dereference", *moving, resources.PATCHES, copy / "patches", cwd=tree)
+
+
+def expected_texts(folder):
+    """What each hunk of a folder's arm64 hooks expects to find."""
+    patch = next((resources.PATCHES / folder).glob("*-arm64-xperf-hook-*")).read_text()
+    hunks = re.findall(r"^@@.*\n((?:[-+ ].*\n)+)", patch, re.MULTILINE)
+    return {"".join(row[1:] for row in h.splitlines(True) if row[0] != "+") for h in hunks}
+
+
+@pytest.mark.full
+def test_earlier_releases_of_6_1_get_their_own_arm64_hooks(lab, tmp_path):
+    tree = touched_files("6.1", tmp_path)
+    shutil.copy(pristine_source("6.1") / "Makefile", tree)
+    entry = tree / "arch/arm64/kernel/entry.S"
+    current, older = expected_texts("6.1"), expected_texts("6.1-older")
+    (now,), (then,) = current - older, older - current
+    before = entry.read_text().replace(now, then)
+    entry.write_text(before)
+
+    assert lab("patch", tree).returncode == 0
+    assert "\txperf_exit_last\n\teret\nalternative_else_nop_endif" in entry.read_text()
+    assert lab("patch", tree, "--reverse").returncode == 0
+    assert entry.read_text() == before

@@ -11,6 +11,9 @@ from xperf_lab.kernel.source import line_of
 # The first patch creates this file.
 MARKER = "include/uapi/linux/xperf.h"
 
+# LINE-older fits a line's point releases from before a stable update moved a hook's place.
+OLDER = "-older"
+
 
 def _numbers(line: str) -> tuple[int, ...]:
     return tuple(map(int, line.split(".")))
@@ -18,7 +21,12 @@ def _numbers(line: str) -> tuple[int, ...]:
 
 def lines() -> list[str]:
     """Return the kernel lines that have a series, oldest first."""
-    return sorted((path.parent.name for path in resources.PATCHES.glob("*/series")), key=_numbers)
+    folders = (path.parent.name for path in resources.PATCHES.glob("*/series"))
+    return sorted((name for name in folders if not name.endswith(OLDER)), key=_numbers)
+
+
+def _folders(line: str) -> list[str]:
+    return [name for name in (line, line + OLDER) if (resources.PATCHES / name).is_dir()]
 
 
 def supported() -> str:
@@ -44,13 +52,13 @@ def changes(tree: Path, version: str, *, reverse: bool = False) -> Changes:
     older = [line for line in lines() if _numbers(line) <= _numbers(own)]
     newer = [line for line in lines() if line not in older]
     failures = []
-    for line in [own] if own in older else older[-1:] + newer[:1]:
+    for line in _folders(own) if own in older else older[-1:] + newer[:1]:
         try:
             result = patches.changes(tree, load(line), reverse=reverse)
         except PatchMismatch as mismatch:
             failures.append(f"{line}/{mismatch}")
             continue
-        if line != own and not reverse:
+        if own not in older and not reverse:
             ui.warn(f"Linux {version} takes the series for {line}, but is untested with it")
         return result
     raise PatchMismatch(
