@@ -56,7 +56,7 @@ COMMITS = [
     ("mm: Add a comment", append("mm/memory.c", NOTE("End of fault handling."))),
     (CULPRIT, swap(ENTRY, CALL, CALL + "\tlfence\n")),
     ("docs: Extend the README again", append("README", "\nAnd MAINTAINERS.\n")),
-    ("x86/mm: Add a comment", append("arch/x86/mm/fault.c", NOTE("End of the handler."))),
+    ("x86/mm: Add a comment", append("arch/x86/mm/tlb.c", NOTE("End of TLB handling."))),
     ("signal: Add a comment", append("kernel/signal.c", NOTE("End of signal delivery."))),
 ]
 

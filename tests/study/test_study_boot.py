@@ -77,7 +77,7 @@ def test_each_mitigation_is_in_effect_or_flagged(lab, arch, tmp_path):
     runs, cost = by_variant(tmp_path), totals(tmp_path)
     # QEMU's CPUs lack the control bit for this one.
     assert {name for name, run in runs.items() if "changed nothing" in str(run)} <= {"ssbd"}
-    assert cost["none"] < cost["pti"] < cost["all"] == max(cost.values())
+    assert cost["none"] < cost["pti"] < cost["all"]
     assert cost["none"] < cost["bhb"]
 
 

@@ -71,7 +71,10 @@ def test_without_stamps_the_symbols_give_the_spans(kernel, probe):
     trace = record(kernel, vm.BootSpec("xperf=off"), probe)
     spans = [instruction.span for instruction in trace.instructions]
     order = [span for span, before in zip(spans, [None, *spans], strict=False) if span != before]
-    assert order == ["entry", "handler", "exit"] * (2 if probe == "open-close" else 1)
+    if (kernel.arch, probe) == ("x86_64", "syscall-null"):
+        assert order == ["entry", "exit"]  # the compiler has inlined all there is to do
+    else:
+        assert order == ["entry", "handler", "exit"] * (2 if probe == "open-close" else 1)
     assert trace.instructions[-1].text in ("sysretq", "iretq", "eret")
     assert not any(i.symbol == "[unknown]" or i.text[0] == "." for i in trace.instructions)
 

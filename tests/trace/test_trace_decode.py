@@ -22,6 +22,8 @@ func start_kernel
     call helper
 inner_label:
     mov counter+8(%rip), %rax
+store:
+    movq $-38, 8(%rbx)
     .size start_kernel, . - start_kernel
 func __helper
 func helper
@@ -82,11 +84,12 @@ def run(image, arch, places):
 @pytest.mark.parametrize("slide", [0, 0x1A200000])
 def test_x86_operands_get_names_wherever_kaslr_put_the_kernel(tmp_path, slide):
     image = link(tmp_path, "x86_64", X86)
-    linked = (image.addresses[name] for name in ("start_kernel", "helper", "inner_label"))
+    linked = (image.addresses[name] for name in ("start_kernel", "helper", "inner_label", "store"))
     assert run(image, "x86_64", {address + slide: address for address in linked}) == [
         ("start_kernel", 0, "callq <helper>"),
         ("helper", 0, "retq"),
         ("start_kernel", 5, "movq <counter+0x8>(%rip), %rax"),
+        ("start_kernel", 12, "movq $-0x26, 8(%rbx)"),
     ]
 
 
@@ -115,6 +118,7 @@ def test_source_lines_are_relative_to_the_tree(tmp_path, flags, line):
 
 def test_an_instruction_that_capstone_lacks_is_still_listed():
     assert disassemble("x86_64", 0, b"\x0f\x01\xc6\x90") == (3, "wrmsrns")
+    assert disassemble("arm64", 0, bytes.fromhex("b50a40b8")) == (4, "ldtr w21, [x21]")
     assert disassemble("arm64", 0, b"\xff\xff\xff\xff") == (4, ".inst 0xffffffff")
 
 

@@ -189,3 +189,13 @@ def test_text_from_a_file_cannot_steer_the_terminal():
     evil = Instruction("f\x1b[2J", 0, "nop\x1b[2J", "entry\x1b[2J", "a.c\x1b[2J")
     bad = replace(trace("nop"), instructions=(evil,), environment={"kernel": "\x1b[2J"})
     assert "\x1b" not in diff.render(trace("nop"), bad)
+
+
+def test_code_that_moved_to_another_function_pairs_up():
+    def vector(name, *more):
+        texts = ["mov x30, #0x18", f"b <{name}+0x8>", "isb", *more]
+        steps = (Instruction(name, 4 * n, text, "entry") for n, text in enumerate(texts))
+        return Trace("syscall", "arm64", False, tuple(steps))
+
+    switch = "msr ttbr1_el1, x30"
+    assert changes(vector("bhb"), vector("tramp", switch)) == [(None, switch, 0, 1)]

@@ -10,6 +10,9 @@ from xperf_lab.trace.fold import Line, fold
 from xperf_lab.trace.isa import ISAS
 from xperf_lab.trace.model import Instruction, Trace
 
+# What two lines must share to pair up, and how many in a row it takes.
+_Level = tuple[Callable[[Line], Hashable], int]
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -63,20 +66,27 @@ def align(base: Trace, new: Trace) -> list[Pair]:
         name = isa.normalise(text) if isa.call.match(text) else text.partition(" ")[0]
         return function_of(line.instruction), name, isa.cost(text)
 
-    # What is the same anchors the alignment. Between anchors, a recompiled function
-    # still pairs up by operation, though its registers and offsets have changed.
-    pairs: list[Pair] = []
-    for same, old, young in _blocks(fold(base.instructions), fold(new.instructions), whole):
-        if same:
-            pairs += map(Pair, old, young)
-            continue
-        for alike, gone, come in _blocks(old, young, operation):
-            if alike:
-                pairs += (Pair(a, b, whole(a) != whole(b)) for a, b in zip(gone, come, strict=True))
+    def anywhere(line: Line) -> Hashable:
+        return isa.normalise(line.instruction.text).replace(f"<{line.instruction.symbol}>", "<>")
+
+    def pair_up(old: Sequence[Line], young: Sequence[Line], levels: Sequence[_Level]) -> list[Pair]:
+        if not levels:
+            return [*(Pair(line, None) for line in old), *(Pair(None, line) for line in young)]
+        (key, shortest), *rest = levels
+        pairs: list[Pair] = []
+        for same, gone, come in _blocks(old, young, key):
+            if same and len(gone) >= shortest:
+                matched = zip(gone, come, strict=True)
+                pairs += (Pair(a, b, anywhere(a) != anywhere(b)) for a, b in matched)
             else:
-                pairs += (Pair(line, None) for line in gone)
-                pairs += (Pair(None, line) for line in come)
-    return _tidy(pairs)
+                pairs += pair_up(gone, come, rest)
+        return pairs
+
+    # What is the same anchors the alignment. Between anchors, a recompiled function still
+    # pairs up by operation, though its registers and offsets have changed. Last comes code
+    # that has moved to another function, where a short match would be chance.
+    levels = (whole, 1), (operation, 1), (anywhere, 3)
+    return _tidy(pair_up(fold(base.instructions), fold(new.instructions), levels))
 
 
 def _tidy(pairs: list[Pair]) -> list[Pair]:

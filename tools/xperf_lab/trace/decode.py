@@ -49,8 +49,18 @@ def disassemble(arch: str, address: int, code: bytes) -> tuple[int, str]:
     for _, size, mnemonic, operands in _disassembler(arch).disasm_lite(code, address, 1):
         return size, f"{mnemonic} {operands}".strip()
     if arch == "arm64":
-        return 4, f".inst {int.from_bytes(code, 'little'):#010x}"
+        return 4, _arm64_refused(int.from_bytes(code, "little"))
     return 1, ".byte " + ", ".join(f"{byte:#04x}" for byte in code[:4])
+
+
+def _arm64_refused(word: int) -> str:
+    # Capstone takes get_user()'s LDTR for invalid if it loads into its own base register.
+    target, base = word & 31, word >> 5 & 31
+    if word & 0x3B200C00 == 0x38000800 and target == base != 31:
+        other = (word & ~31 | (target + 1) % 31).to_bytes(4, "little")
+        for _, _, mnemonic, operands in _disassembler("arm64").disasm_lite(other, 0, 1):
+            return f"{mnemonic} {operands[0]}{target},{operands.partition(',')[2]}"
+    return f".inst {word:#010x}"
 
 
 def decode(
@@ -108,6 +118,8 @@ def _x86_texts(steps: Sequence[_Step], namer: _Namer) -> Iterator[str]:
             name = namer.per_cpu(address) if segment else namer.name(address)
             if name is None and relative:
                 name = f"{address:#x}"
+            if name is None and address >> 63 and number.isdecimal():
+                name = f"{address - _WORD - 1:#x}"  # Capstone writes -38 with twenty digits
             return segment + name + relative if name else match[0]
 
         return _X86_OPERAND.sub(operand, text)
