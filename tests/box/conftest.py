@@ -50,7 +50,10 @@ RESULT = {
     }],
 }  # fmt: skip
 XPERF = f"""#!/bin/sh
-[ "$1" != --version ] || exit 0
+case $* in
+*no-such-probe*) echo "xperf: unknown probe" >&2; exit 2 ;;
+*--version) exit 0 ;;
+esac
 cd "$FAKE_ROOT"
 ! grep -q test.nostamps proc/cmdline || {{ echo "this kernel has no stamps" >&2; exit 3; }}
 ! grep -q test.cut proc/cmdline || ! rm knobs/flaky || touch knobs/cut

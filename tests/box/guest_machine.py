@@ -53,7 +53,7 @@ def _free_port():
 
 @contextmanager
 def running(image, folder, name, user, uefi):
-    """Start a guest whose writes are thrown away, and add it to folder's ssh config."""
+    """Start a guest on a copy of image, and add it to folder's ssh config."""
     port = _free_port()
     with (folder / "known_hosts").open("a") as known:
         known.write(f"{name} {(image / 'host_key.pub').read_text()}")
@@ -65,11 +65,19 @@ def running(image, folder, name, user, uefi):
             " StrictHostKeyChecking yes\n BatchMode yes\n ConnectTimeout 30\n"
             " ServerAliveInterval 30\n KexAlgorithms curve25519-sha256\n"
         )
+    disk = f"{name}.qcow2"
+    process.output(
+        ["qemu-img", "create", "-fqcow2", "-Fraw", "-b", image / "disk.raw", disk], folder
+    )
     command = [
+        # After a reset, QEMU 7.2 takes minutes to load a kernel over code that it has
+        # translated.  So every reboot ends it, and it is started again.
+        "sh", "-c", 'while "$@" -no-reboot; do :; done', "sh",
         "qemu-system-x86_64", "-accel", "tcg,thread=single", "-machine", "pc", "-m", "512",
         "-smp", "1" if uefi else "2", "-nodefaults", "-display", "none",
-        "-serial", f"file:{name}.console", "-device", "i6300esb",
-        "-drive", f"file={image / 'disk.raw'},format=raw,if=virtio,snapshot=on",
+        "-chardev", f"file,id=console,path={name}.console,append=on", "-serial", "chardev:console",
+        "-device", "i6300esb",
+        "-drive", f"file={disk},if=virtio,cache=unsafe",
         "-netdev", f"user,id=net,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{port}-:22",
         "-device", "virtio-net-pci,netdev=net,romfile=",
     ]  # fmt: skip

@@ -136,6 +136,12 @@ def test_a_wrong_boot_gives_no_result(ready, box_command, tmp_path, option, expe
     assert cause in err
 
 
+def test_a_mistake_for_xperf_costs_no_reboot(ready, box_command):
+    status, _, err = box_command("run", *HOST, "--probe", "no-such-probe")
+    assert (status, ready.boots) == (2, [])
+    assert "unknown probe" in err
+
+
 def test_an_option_that_the_kernel_ignored_is_recorded(ready, box_command, tmp_path):
     ready.put("knobs/dmesg", '[0.1] Unknown kernel command line parameters "x ptii=on", will be\n')
     assert box_command("run", *HOST, "--append", "ptii=on pti=on")[0] == 0

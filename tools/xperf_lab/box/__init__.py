@@ -2,8 +2,9 @@
 """Real machines: install a kernel beside the usual one, boot it once, and come back."""
 
 from xperf_lab.box.kernels import install, remove
+from xperf_lab.box.measurement import Boot, CommandOutput, Outcome
 from xperf_lab.box.shell import Shell, UnreachableError
-from xperf_lab.box.visits import Boot, CommandOutput, FellBackError, Limits, Outcome, Visit, visit
+from xperf_lab.box.visits import FellBackError, Limits, Visit, visit
 
 __all__ = [
     "Boot",

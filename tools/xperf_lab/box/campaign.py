@@ -5,7 +5,6 @@ The folder holds campaign.json, and HOST/VARIANT/boot-N.json for each boot
 measured.  What is missing is what remains to be done.
 """
 
-import fcntl
 import json
 import re
 import threading
@@ -17,11 +16,12 @@ from urllib.parse import quote
 
 from xperf_lab import results, ui
 from xperf_lab.box import cmdline, kernels
+from xperf_lab.box.measurement import Boot, Outcome
 from xperf_lab.box.shell import Shell
 from xperf_lab.box.survey import Record
-from xperf_lab.box.visits import Boot, FellBackError, Limits, Outcome, visit
+from xperf_lab.box.visits import FellBackError, Limits, visit
 from xperf_lab.errors import FailedError, LabError, UsageError
-from xperf_lab.files import write_atomic
+from xperf_lab.files import claim_folder, write_atomic
 
 _FORMAT = "xperf-box-campaign"
 _VERSION = 1
@@ -120,16 +120,7 @@ class Campaign:
             "tune": self.common.tune,
             "xperf_args": list(self.xperf_args),
         }
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            lock = (self.folder / ".lock").open("w")
-        except OSError as error:
-            raise UsageError(f"cannot keep results in {self.folder}: {error.strerror}") from None
-        with lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise UsageError(f"another `box run` is using {self.folder}") from None
+        with claim_folder(self.folder):
             path = self.folder / "campaign.json"
             if not path.exists():
                 document = {"format": _FORMAT, "version": _VERSION, **settings}
@@ -187,8 +178,7 @@ def side_by_side(shells: Sequence[Shell], job: Callable[[Shell, threading.Event]
             pass
         except (LabError, OSError) as error:
             statuses[shell] = getattr(error, "status", FailedError.status)
-            if not stop.is_set():
-                ui.error(str(error))
+            ui.error(str(error))
         finally:
             ended[shell].set()
 

@@ -74,6 +74,8 @@ def warnings(facts: Facts, payload: Payload | None) -> Iterator[str]:
     """Yield what could still need a person at the box."""
     if not facts["systemd"]:
         yield "without systemd, nothing reboots a kernel that comes up with no network"
+    if facts["loader"] == "grub" and "BOOT_IMAGE=" not in facts["cmdline"]:
+        yield "GRUB is installed, but may not be what starts the box; if not, no run will come up"
     if facts["passphrase"]:
         yield f"{facts['passphrase']} in /etc/crypttab may ask for a passphrase at every boot"
     if facts["devicetree"]:

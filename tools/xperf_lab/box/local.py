@@ -10,8 +10,9 @@ import shlex
 import sys
 from pathlib import Path
 
-from xperf_lab.box import kernels, oneshot
+from xperf_lab.box import kernels
 from xperf_lab.box.campaign import Campaign, Slot
+from xperf_lab.box.measurement import Measurement
 from xperf_lab.box.shell import Shell
 from xperf_lab.box.visits import Visit
 from xperf_lab.errors import UnsupportedError
@@ -47,9 +48,6 @@ def advance(campaign: Campaign, shell: Shell, resume: str) -> bool:
     facts = current.facts
     if not facts["systemd"]:
         raise UnsupportedError("--local needs systemd; drive this box from another, with --host")
-    if facts.token:
-        # Whatever it was built from may be gone in this boot.
-        current.program = Path(shell.root + oneshot.PROGRAM)
 
     def token(slot: Slot) -> str:
         return f"{current.owner}-{campaign.slots(shell).index(slot)}"
@@ -61,11 +59,12 @@ def advance(campaign: Campaign, shell: Shell, resume: str) -> bool:
             if facts["armed"] == token(slot):
                 boot = campaign.boot(slot.variant)
                 current.check_arrival(kernel, boot, token(slot))
-                outcome = current.measure(
-                    kernel, boot, campaign.xperf_args, (), campaign.measure_timeout
-                )
-                campaign.keep(slot, outcome)
+                limits = campaign.measure_timeout, campaign.limits.lease
+                measurement = Measurement(facts, kernel, boot, *limits)
+                campaign.keep(slot, measurement.take(campaign.xperf_args, ()))
         for slot in campaign.pending(shell)[:1]:
+            if not facts.token:
+                current.send_program(campaign.xperf_args)
             current.start(kernel, campaign.boot(slot.variant), token(slot), resume)
             return True
     except BaseException:

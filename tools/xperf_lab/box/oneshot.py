@@ -65,11 +65,22 @@ def arm(
     ])  # fmt: skip
 
 
+def receive_program(shell: Shell, xperf_args: Sequence[str]) -> str:
+    """Store standard input as xperf.  Prints only xperf's complaint about the options, if any."""
+    path = shell.path(PROGRAM)
+    return f"""\
+cat >{path}.new
+chmod 755 {path}.new
+mv {path}.new {path}
+{path} --version >/dev/null
+said=$({path} run {shlex.join(xperf_args)} --version 2>&1) || printf '%s\\n' "$said\""""
+
+
 def disarm(facts: Facts) -> str:
     """Take away all that arm and a measurement leave on the box."""
     loader = loaders.find(facts)
     names = [_GUARD_SCRIPT, f"{_UNITS}/{cmdline.GUARD_UNIT}", f"{_UNITS}/{RESUME_UNIT}"]
-    names += [f"{STATE}/{name}" for name in ("resume.sh", "xperf", "armed")]
+    names += [f"{STATE}/{name}" for name in ("resume.sh", "xperf", "xperf.new", "armed")]
     removal = "rm -f " + " ".join(facts.shell.path(name) for name in names)
     return "\n".join([*([loader.disarm()] if loader else []), removal, "sync"])
 

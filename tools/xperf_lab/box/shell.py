@@ -57,8 +57,11 @@ class Shell:
 
     @property
     def option(self) -> str:
-        """The command-line option that selects the box."""
-        return f"--host {shlex.quote(self.host)}" if self.host else "--local"
+        """The command-line options that select the box."""
+        words = ["--host", self.host] if self.host else ["--local"]
+        return shlex.join(
+            words + (["--ssh-config", str(self.ssh_config)] if self.ssh_config else [])
+        )
 
     def path(self, path: str) -> str:
         """Return a path on the box, quoted for its shell."""

@@ -4,7 +4,6 @@
 import hashlib
 import os
 import secrets
-import shlex
 import socket
 import subprocess
 import threading
@@ -14,8 +13,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from xperf_lab import results, ui
+from xperf_lab import ui
 from xperf_lab.box import checks, cmdline, kernels, oneshot
+from xperf_lab.box.measurement import Boot, Measurement, Outcome
 from xperf_lab.box.shell import Shell, UnreachableError
 from xperf_lab.box.survey import Facts, Record, survey
 from xperf_lab.errors import FailedError, LabError, UnsupportedError, UsageError
@@ -25,15 +25,6 @@ POLL_SECONDS = 3.0
 
 class FellBackError(FailedError):
     """The kernel did not stay up, and the box is safely in its usual one."""
-
-
-@dataclass(frozen=True)
-class Boot:
-    """How to boot: the user's options, and how to quiet the box."""
-
-    append: str = ""
-    isolate: int | None = None
-    tune: bool = True
 
 
 @dataclass(frozen=True)
@@ -48,27 +39,9 @@ class Limits:
     reset_command: str | None = None
 
 
-@dataclass(frozen=True)
-class CommandOutput:
-    """A command's exit status (124 if it ran out of time), and both its streams."""
-
-    status: int
-    output: str
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What one boot gave."""
-
-    result: results.Result | None
-    outputs: list[CommandOutput]
-    boot_id: str
-    cmdline: str
-
-
 @dataclass
 class Visit:
-    """Drives one box.  boot() is start(), await_reboot(), check_arrival() and measure()."""
+    """Drives one box.  boot() calls the public methods after it, in order."""
 
     shell: Shell
     release: str | None = None
@@ -83,7 +56,10 @@ class Visit:
         identity = f"{socket.gethostname()} {os.getuid()}" if self.shell.host else "local"
         self.owner = hashlib.sha256(identity.encode()).hexdigest()[:8]
         self._usual = None if self.facts.token else self.facts["kernel"]
-        self._rebooting = self.lost = self._has_program = False
+        self._read_id = f"cat {self.shell.path('/proc/sys/kernel/random/boot_id')}"
+        # The ID of the boot that we have asked to end.
+        self._leaving: str | None = None
+        self.lost = False
         token = self.facts.token or self.facts["armed"]
         if self.facts.token and not token.startswith(self.owner):
             raise UnsupportedError(
@@ -115,10 +91,14 @@ class Visit:
             # It may have been installed during the visit.
             self.facts = survey(self.shell)
         kernel = kernels.choose(self.facts, release or self.release)
+        if xperf_args is not None:
+            self.send_program(xperf_args)
         self.start(kernel, boot, token)
         self.await_reboot()
         self.check_arrival(kernel, boot, token)
-        return self.measure(kernel, boot, xperf_args, commands, timeout)
+        return Measurement(self.facts, kernel, boot, timeout, self.limits.lease).take(
+            xperf_args, commands
+        )
 
     def options(self, kernel: Record, boot: Boot) -> list[str]:
         """Return what is added to the usual command line."""
@@ -137,35 +117,34 @@ class Visit:
             added.append(f"systemd.wants={oneshot.RESUME_UNIT}")
         options = cmdline.compose(self.facts.usual_cmdline, [*added, f"{cmdline.TOKEN}={token}"])
         self._touched = True
-        if not self._has_program:
-            self._send_program()
         script = oneshot.arm(loader, kernel, options, self.limits.lease, resume)
-        self.shell.run(script, "set up a one-shot boot")
         self.note(
             f"booting {kernel.release} once" + (f", with {boot.append}" if boot.append else "")
         )
-        self._reboot()
+        self._then_reboot(script, "set up a one-shot boot")
 
-    def _send_program(self) -> None:
-        program = self.program
-        if program is None:
+    def send_program(self, xperf_args: Sequence[str]) -> None:
+        """Copy xperf to the box, and have it check its options before a reboot is spent."""
+        checks.require(self.facts)
+        if self.program is None:
             from xperf_lab.vm import xperf_binary
 
-            program = xperf_binary(self.facts.arch)
-        path = self.shell.path(oneshot.PROGRAM)
-        script = f"cat >{path}.new\nchmod 755 {path}.new\nmv {path}.new {path}\n{path} --version"
-        self.shell.run(script, "copy xperf and start it", stdin=program)
-        self._has_program = True
+            self.program = xperf_binary(self.facts.arch)
+        self._touched = True
+        script = oneshot.receive_program(self.shell, xperf_args)
+        if complaint := self.shell.run(script, "copy xperf and start it", stdin=self.program):
+            raise UsageError(f"{self.shell.name}: {complaint.strip()}")
 
-    def _reboot(self) -> None:
-        self._rebooting = True
+    def _then_reboot(self, script: str, what: str) -> None:
+        # Not the boot ID of the last survey: the lease may have run out since.
+        self._leaving = self.shell.run(f"{script}\n{self._read_id}", what).split()[-1]
         try:
             self.shell.run(oneshot.reboot(self.facts), "reboot", timeout=300)
         except UnreachableError:
             # Going down can cut the connection. The boot ID will tell.
             pass
         except LabError:
-            self._rebooting = False
+            self._leaving = None
             raise
 
     def await_reboot(self, interruptible: bool = True) -> None:
@@ -191,15 +170,14 @@ class Visit:
     def _poll(self, interruptible: bool) -> str | None:
         """Survey the box once it is up.  If time runs out, return the last that was heard."""
         deadline = time.monotonic() + self.limits.reboot
-        read_id = f"cat {self.shell.path('/proc/sys/kernel/random/boot_id')}"
         while True:
             if interruptible and self.stop.is_set():
                 raise KeyboardInterrupt
             try:
-                boot_id = self.shell.run(read_id, "read the boot ID", timeout=120).strip()
-                if not self._rebooting or boot_id != self.facts["boot_id"]:
+                boot_id = self.shell.run(self._read_id, "read the boot ID", timeout=120).strip()
+                if boot_id != self._leaving:
                     self.facts = survey(self.shell)
-                    self._rebooting = False
+                    self._leaving = None
                     return None
                 said = "it has not gone down"
             except LabError as error:
@@ -227,102 +205,23 @@ class Visit:
                 + (f"\nMissing from that: {cmdline.join(missing)}" if missing else "")
             )
 
-    def measure(
-        self,
-        kernel: Record,
-        boot: Boot,
-        xperf_args: Sequence[str] | None,
-        commands: Sequence[str],
-        timeout: int,
-    ) -> Outcome:
-        """Quiet the box, then run xperf and the commands in the boot that is up."""
-        script = oneshot.renew(self.shell, self.limits.lease + 120)
-        script += "\n" + oneshot.settle(self.facts, boot.tune)
-        state = Facts(self.shell, self.shell.run(script, "quiet the box"))
-        warnings = self._read_back(state, boot)
-        for warning in warnings:
-            ui.warn(f"{self.shell.name}: {warning}")
-
-        result = None
-        if xperf_args is not None:
-            self.note("measuring")
-            result = self._xperf(kernel, boot, xperf_args, timeout)
-            box = {
-                "host": self.shell.name,
-                "bootloader": self.facts["loader"],
-                "watchdog": state["watchdog"] == "active",
-                "tuned": sorted(set(state.all("tuned"))),
-            }
-            build = {"release": kernel.release, "image_sha256": kernel.image_sha256}
-            result = results.label(result, box=box, build=build)
-            for run in result["runs"] if warnings else ():
-                run["warnings"] = [*run.get("warnings", ()), *warnings]
-        outputs = [self._timed(f"exec 2>&1\n{command}", timeout) for command in commands]
-        return Outcome(result, outputs, self.facts["boot_id"], self.facts["cmdline"])
-
-    def _read_back(self, state: Facts, boot: Boot) -> list[str]:
-        """An option given is not an option in effect."""
-        if boot.isolate is not None and boot.isolate not in cmdline.parse_cpus(state["isolated"]):
-            raise FailedError(
-                f"{self.shell.name}: CPU {boot.isolate} is not isolated; "
-                "the kernel needs CONFIG_CPU_ISOLATION"
-            )
-        unknown = {cmdline.name(word) for word in cmdline.split(state["unknown"])}
-        warnings = [
-            f"the kernel reports the boot option {word} as unknown"
-            for word in cmdline.parse_user(boot.append)
-            if cmdline.name(word) in unknown
-        ]
-        if self.facts["systemd"] and state["guard"] != "active":
-            warnings.append("the guard is not running: the box will not reboot if it loses touch")
-        return warnings
-
-    def _xperf(
-        self, kernel: Record, boot: Boot, extra: Sequence[str], timeout: int
-    ) -> results.Result:
-        argv = [self.shell.root + oneshot.PROGRAM, "run", "--json"]
-        if kernel.stamps and "xperf=off" not in cmdline.parse_user(boot.append):
-            argv += [] if "--no-split" in extra else ["--split"]
-        if boot.isolate is not None:
-            argv += ["--cpu", str(boot.isolate)]
-        # Standard output is the result; standard error is shown only if there is none.
-        command = (
-            f"{{ said=$({shlex.join([*argv, *extra])} 2>&1 >&3); }} 3>&1 && exit\n"
-            'status=$?; printf %s "$said"; exit $status'
-        )
-        done = self._timed(command, timeout)
-        if done.status:
-            kind = {2: UsageError, 3: UnsupportedError}.get(done.status, FailedError)
-            said = f"no result within {timeout} s" if done.status == 124 else done.output[-2000:]
-            raise kind(f"{self.shell.name}: xperf exited with {done.status}: {said.strip()}")
-        try:
-            return results.parse(done.output, f"{self.shell.name}: xperf's output")
-        except UsageError as error:
-            raise FailedError(str(error)) from None
-
-    def _timed(self, command: str, timeout: int) -> CommandOutput:
-        script = oneshot.timed(self.shell, command, timeout, self.limits.lease)
-        output, _, status = self.shell.run(script, "measure", timeout=timeout + 120).rpartition(
-            "\n"
-        )
-        return CommandOutput(int(status), output)
-
     def leave(self) -> None:
         """Take our entry away, and if a kernel of ours is running, start the reboot."""
-        self.shell.run(oneshot.disarm(self.facts), "take the one-shot entry away")
-        self._has_program = False
+        script, what = oneshot.disarm(self.facts), "take the one-shot entry away"
         if self.facts.token:
             self.note("rebooting into the usual kernel")
-            self._reboot()
+            self._then_reboot(script, what)
+        else:
+            self.shell.run(script, what)
 
     def go_home(self, after_failure: bool) -> None:
         """Leave the box on its usual kernel, from whatever state the visit ended in."""
         if not self._touched or self.lost:
             return
-        if after_failure or self._rebooting:
+        if after_failure or self._leaving:
             self.await_reboot(interruptible=False)
         self.leave()
-        if self._rebooting:
+        if self._leaving:
             self.await_reboot(interruptible=False)
         running = self.facts["kernel"]
         if self.facts.token or running in self.facts.installed:

@@ -1,0 +1,217 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The whole cycle, for real: Debian guests with GRUB (lab1) and systemd-boot (lab2).
+
+The tests share the two guests and run in order.  Each leaves them on their usual kernel.
+"""
+
+import gzip
+import importlib.util
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from xperf_lab import box, process, results
+from xperf_lab.box import survey
+from xperf_lab.errors import UnsupportedError
+from xperf_lab.kernel import KernelSpec, cache, configure, host_arch
+from xperf_lab.package.payload import unpack
+from xperf_lab.vm import xperf_binary
+
+pytestmark = [
+    pytest.mark.full,
+    pytest.mark.skipif(host_arch() != "x86_64", reason="the guest is bootstrapped for x86-64"),
+]
+
+HERE = Path(__file__).parent
+QUICK = ("--probe", "syscall,fault", "--xperf-args=--samples 256", "--lease", "1200")
+# Without its initramfs the kernel has no disk driver, and panics for want of a root.
+PANIC = "initcall_blacklist=populate_rootfs"
+BOOT_STATE = """
+find /boot /etc/default /etc/grub.d /etc/kernel /etc/systemd -type f ! -name random-seed \
+    -exec md5sum {} + | sort
+find /boot /etc /lib/modules /var/lib -maxdepth 2 | sort
+ls /sys/firmware/efi/efivars 2>/dev/null | grep -E 'LoaderEntry(Default|OneShot)' || :
+"""
+
+
+def helper(name):
+    spec = importlib.util.spec_from_file_location(name, HERE / f"{name}.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def at_once(*jobs):
+    with ThreadPoolExecutor() as pool:
+        return [future.result() for future in [pool.submit(job) for job in jobs]]
+
+
+def succeeded(done):
+    assert done.returncode == 0, done.stderr
+    print(done.stderr, done.stdout)
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("guests")
+
+
+@pytest.fixture(scope="module")
+def packages(lab, folder):
+    """One kernel in the three kinds of package, from a gzipped config.  The deb is signed."""
+    own = KernelSpec(fragments=(HERE / "guest/kernel.config",), stamps=False)
+    (folder / "config.gz").write_bytes(gzip.compress(configure(own).read_bytes()))
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout key.pem -out cert.pem"
+    process.output(["openssl", *request.split()], cwd=folder)
+    signing = {"deb": ("--sign-key", "key.pem", "--sign-cert", "cert.pem")}
+
+    def build(kind):
+        options = ("--config", "config.gz", "--package", kind, *signing.get(kind, ()))
+        return folder / succeeded(lab("build", *options, cwd=folder)).strip()
+
+    return {kind: build(kind) for kind in ("deb", "rpm", "tar")}
+
+
+@pytest.fixture(scope="module")
+def guests(folder, packages):
+    image = helper("guest_image").image(cache.root())
+    machine = helper("guest_machine")
+    with (
+        machine.running(image, folder, "lab1", user="lab", uefi=False) as lab1,
+        machine.running(image, folder, "lab2", user="root", uefi=True) as lab2,
+    ):
+        for guest in (lab1, lab2):
+            guest.wait_until("systemctl is-system-running --wait")
+        yield lab1, lab2
+
+
+@pytest.fixture(scope="module")
+def before(guests):
+    return at_once(*(lambda guest=guest: guest.output(BOOT_STATE) for guest in guests))
+
+
+@pytest.fixture(scope="module")
+def command(lab, folder, before):
+    """Run `xperf-lab box ACTION` on some of the guests."""
+
+    def run(action, hosts, *args):
+        where = [word for host in hosts.split() for word in ("--host", host)]
+        return lab("box", action, *where, "--ssh-config", "ssh_config", *args, cwd=folder)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def installed(command, packages):
+    at_once(
+        lambda: succeeded(command("install", "lab1", "--yes", packages["deb"])),
+        lambda: succeeded(command("install", "lab2", "--yes", packages["rpm"])),
+    )
+
+
+def on_usual_kernel(guest):
+    return guest.output("uname -r").endswith("-cloud-amd64")
+
+
+def test_the_three_packages_hold_one_kernel_and_only_the_deb_is_signed(packages, folder):
+    with (
+        unpack(packages["deb"]) as deb,
+        unpack(packages["rpm"]) as rpm,
+        unpack(packages["tar"]) as tar,
+    ):
+        assert deb.release == rpm.release == tar.release
+        assert deb.release.endswith("-xperf") and deb.stamps
+        assert rpm.image.read_bytes() == tar.image.read_bytes()
+        assert "virtio_blk" in deb.module_names & rpm.module_names & tar.module_names
+        assert (deb.signed, rpm.signed) == (True, False)
+        process.output(["sbverify", "--cert", folder / "cert.pem", deb.image])
+    changes = (folder / f"config-changes-{deb.release}.txt").read_text()
+    assert "CONFIG_XPERF: n -> y" in changes
+
+
+def test_plan_finds_the_bootloader_in_use_and_changes_nothing(command, packages, guests, before):
+    words = " ".join(succeeded(command("plan", "lab1 lab2", packages["tar"])).split())
+    assert "bootloader GRUB, in /boot/grub firmware not UEFI" in words
+    assert "in /boot/efi firmware UEFI" in words
+    assert words.count("one-shot boot will work") == 2
+    assert [guest.output(BOOT_STATE) for guest in guests] == before
+    config = survey.read_config(box.Shell("lab1", guests[0].ssh_config))
+    assert config.strip() == guests[0].output("cat /boot/config-$(uname -r)")
+
+
+def test_a_panic_falls_back_by_itself_and_the_next_variant_is_measured(
+    installed, command, guests, folder
+):
+    awkward = 'a=$(reboot);b "c=two words"'
+    variants = ("--variant", f"panics={PANIC}", "--variant", f"pti=pti=on {awkward}")
+    done = command("run", "lab1 lab2", *variants, *QUICK, "-o", "cycle")
+    print(done.stderr, done.stdout)
+    assert done.returncode == 4
+    for guest, bootloader in zip(guests, ("grub", "systemd-boot"), strict=True):
+        assert "Kernel panic - not syncing" in guest.log()
+        assert f"{guest.name}: did not boot: panics\n" in done.stderr
+        assert on_usual_kernel(guest)
+        (run,) = results.load(folder / "cycle" / guest.name)["runs"]
+        assert (run["variant"], run["clock"]["unit"]) == ("pti", "emulated")
+        assert run["host"]["kernel"].endswith("-xperf") and awkward in run["host"]["cmdline"]
+        assert (run["box"]["bootloader"], run["box"]["watchdog"]) == (bootloader, True)
+        for probe in ("syscall", "fault"):
+            assert {"u2k", "entry", "exit", "k2u"} < set(run["probes"][probe]["spans"])
+    assert done.stderr.count("fell back to") == 2
+
+
+def test_a_box_without_network_or_with_a_dead_init_returns_by_itself(installed, command, guests):
+    lab1, lab2 = guests
+
+    def without_network():
+        done = command("run", "lab1", "--append", "guest.offline", "--lease", 20, "-o", "offline")
+        assert done.returncode == 4 and "fell back to" in done.stderr
+        assert "the lease has run out" in lab1.log()
+
+    def with_a_dead_init():
+        shell = box.Shell("lab2", lab2.ssh_config)
+        with box.visit(shell, limits=box.Limits(lease=3600)) as visit:
+            # A crashed systemd freezes, and so stops feeding the watchdog.
+            boot = box.Boot("systemd.watchdog_sec=60")
+            outcome = visit.boot(boot, None, ["uname -r"])
+            assert outcome.outputs[0].output.endswith("-xperf\n")
+            with pytest.raises(UnsupportedError, match="the running kernel"):
+                box.remove(shell)
+            lab2.ssh("kill -SEGV 1")
+            lab2.wait_until("uname -r | grep -q cloud")
+
+    at_once(without_network, with_a_dead_init)
+    assert on_usual_kernel(lab1) and on_usual_kernel(lab2)
+
+
+def test_a_campaign_on_the_box_itself(installed, guests, repo, folder):
+    lab1 = guests[0]
+    with tarfile.open(folder / "tool.tar", "w") as archive:
+        archive.add(repo / "tools/xperf_lab", "xperf_lab")
+        archive.add(xperf_binary("x86_64"), "xperf")
+    with (folder / "tool.tar").open("rb") as tool:
+        lab1.output("tar -xf -", stdin=tool)
+    run = "python3 -m xperf_lab box run --local --yes --xperf xperf --isolate 1 -o out "
+    run += process.quote(QUICK)
+    lab1.ssh(run)
+    lab1.wait_until("uname -r | grep -q cloud && [ -s out/local.log ]")
+    print(lab1.output("cat out/local.log"))
+    (measured,) = results.parse(lab1.output("cat out/local/default/boot-1.json"), "lab1")["runs"]
+    assert (measured["environment"]["cpu"], measured["environment"]["isolated"]) == (1, True)
+    assert "u2k" in lab1.output(run)
+
+
+def test_grub_reboots_if_the_image_does_not_load(installed, command, guests):
+    lab1 = guests[0]
+    lab1.output("cd /boot/xperf/*/ && echo junk >vmlinuz && sha256sum vmlinuz >SHA256SUMS")
+    done = command("run", "lab1", "-o", "junk")
+    assert done.returncode == 4 and "fell back to" in done.stderr
+    assert "error: " in lab1.log().rpartition(", once'")[2]
+
+
+def test_after_remove_the_boot_configuration_is_as_before(installed, command, guests, before):
+    assert succeeded(command("remove", "lab1 lab2")).count("-xperf\n") == 2
+    assert [guest.output(BOOT_STATE) for guest in guests] == before

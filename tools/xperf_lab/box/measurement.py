@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What is done in a one-shot boot once it is up: quiet the box, run xperf, run workloads."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xperf_lab import results, ui
+from xperf_lab.box import cmdline, oneshot
+from xperf_lab.box.shell import Shell
+from xperf_lab.box.survey import Facts, Record
+from xperf_lab.errors import FailedError, UnsupportedError, UsageError
+
+
+@dataclass(frozen=True)
+class Boot:
+    """How to boot: the user's options, and how to quiet the box."""
+
+    append: str = ""
+    isolate: int | None = None
+    tune: bool = True
+
+
+@dataclass(frozen=True)
+class CommandOutput:
+    """A command's exit status (124 if it ran out of time), and both its streams."""
+
+    status: int
+    output: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one boot gave."""
+
+    result: results.Result | None
+    outputs: list[CommandOutput]
+    boot_id: str
+    cmdline: str
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A boot that is up.  timeout is for each command, and lease for the gaps between."""
+
+    facts: Facts
+    kernel: Record
+    boot: Boot
+    timeout: int
+    lease: int
+
+    @property
+    def shell(self) -> Shell:
+        """The box."""
+        return self.facts.shell
+
+    def take(self, xperf_args: Sequence[str] | None, commands: Sequence[str]) -> Outcome:
+        """Quiet the box, then run xperf and the commands in the boot that is up."""
+        script = oneshot.renew(self.shell, self.lease + 120)
+        script += "\n" + oneshot.settle(self.facts, self.boot.tune)
+        state = Facts(self.shell, self.shell.run(script, "quiet the box"))
+        warnings = self._read_back(state)
+        for warning in warnings:
+            ui.warn(f"{self.shell.name}: {warning}")
+
+        result = None
+        if xperf_args is not None:
+            ui.note(f"{self.shell.name}: measuring")
+            result = self._xperf(xperf_args)
+            box = {
+                "host": self.shell.name,
+                "bootloader": self.facts["loader"],
+                "watchdog": state["watchdog"] == "active",
+                "tuned": sorted(set(state.all("tuned"))),
+            }
+            build = {"release": self.kernel.release, "image_sha256": self.kernel.image_sha256}
+            result = results.label(result, box=box, build=build)
+            for run in result["runs"] if warnings else ():
+                run["warnings"] = [*run.get("warnings", ()), *warnings]
+        outputs = [self._timed(f"exec 2>&1\n{command}") for command in commands]
+        return Outcome(result, outputs, self.facts["boot_id"], self.facts["cmdline"])
+
+    def _read_back(self, state: Facts) -> list[str]:
+        """An option given is not an option in effect."""
+        if self.boot.isolate is not None and self.boot.isolate not in cmdline.parse_cpus(
+            state["isolated"]
+        ):
+            raise FailedError(
+                f"{self.shell.name}: CPU {self.boot.isolate} is not isolated; "
+                "the kernel needs CONFIG_CPU_ISOLATION"
+            )
+        unknown = {cmdline.name(word) for word in cmdline.split(state["unknown"])}
+        warnings = [
+            f"the kernel reports the boot option {word} as unknown"
+            for word in cmdline.parse_user(self.boot.append)
+            if cmdline.name(word) in unknown
+        ]
+        if self.facts["systemd"] and state["guard"] != "active":
+            warnings.append("the guard is not running: the box will not reboot if it loses touch")
+        return warnings
+
+    def _xperf(self, extra: Sequence[str]) -> results.Result:
+        argv = [self.shell.root + oneshot.PROGRAM, "run", "--json"]
+        if self.kernel.stamps and "xperf=off" not in cmdline.parse_user(self.boot.append):
+            argv += [] if "--no-split" in extra else ["--split"]
+        if self.boot.isolate is not None:
+            argv += ["--cpu", str(self.boot.isolate)]
+        # Standard output is the result; standard error is shown only if there is none.
+        command = (
+            f"{{ said=$({shlex.join([*argv, *extra])} 2>&1 >&3); }} 3>&1 && exit\n"
+            'status=$?; printf %s "$said"; exit $status'
+        )
+        done = self._timed(command)
+        if done.status:
+            kind = {2: UsageError, 3: UnsupportedError}.get(done.status, FailedError)
+            said = (
+                f"no result within {self.timeout} s" if done.status == 124 else done.output[-2000:]
+            )
+            raise kind(f"{self.shell.name}: xperf exited with {done.status}: {said.strip()}")
+        try:
+            return results.parse(done.output, f"{self.shell.name}: xperf's output")
+        except UsageError as error:
+            raise FailedError(str(error)) from None
+
+    def _timed(self, command: str) -> CommandOutput:
+        script = oneshot.timed(self.shell, command, self.timeout, self.lease)
+        output, _, status = self.shell.run(
+            script, "measure", timeout=self.timeout + 120
+        ).rpartition("\n")
+        return CommandOutput(int(status), output)
