@@ -9,13 +9,15 @@
 /* Every ASCII character on standard output, while the kernel prints on the same port. */
 static int chatter(void)
 {
+	static const char noise[] = "noise \xc3\xa9\n";
 	int log = open("/dev/kmsg", O_WRONLY);
 
 	for (int i = 0; i < 100; i++) {
 		for (int byte = 0; byte < 128; byte++)
 			putchar(byte);
 		fflush(stdout);
-		dprintf(log, "noise \xc3\xa9 %d\n", i);
+		if (write(log, noise, strlen(noise)) < 0)
+			return 1;
 	}
 	fputs("done", stderr);
 	return 7;

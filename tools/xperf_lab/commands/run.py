@@ -3,6 +3,7 @@
 
 import argparse
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -93,7 +94,11 @@ def main(args: argparse.Namespace) -> int:
                 result = results.merge([result, latest])
                 advance()
         if not args.no_control:
-            _warn(result, list(effect.idle_options(built, boot, words, latest)))
+            for warning in effect.idle_options(built, boot, words, latest):
+                for run in result["runs"]:
+                    run["warnings"] = [*run.get("warnings", []), warning]
+                if args.json or not ui.is_terminal(sys.stdout):  # else the table shows it
+                    ui.warn(warning)
     finally:
         # A later boot that fails, or Ctrl-C, does not lose the earlier ones.
         if result["runs"] and args.output:
@@ -110,13 +115,6 @@ def _check_arguments(words: list[str]) -> None:
     done = subprocess.run(command, capture_output=True, errors="replace", check=False)
     if done.returncode == UsageError.status:
         raise UsageError(done.stderr.strip().removeprefix("xperf: "))
-
-
-def _warn(result: results.Result, warnings: list[str]) -> None:
-    for warning in warnings:
-        ui.warn(warning)
-        for run in result["runs"]:
-            run["warnings"] = [*run.get("warnings", []), warning]
 
 
 def _describe(spec: kernel.KernelSpec, boot: vm.BootSpec, words: list[str]) -> None:
