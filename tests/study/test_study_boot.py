@@ -3,8 +3,9 @@
 
 import pytest
 
-from xperf_lab import results
-from xperf_lab.kernel import host_arch
+from xperf_lab import resources, results
+from xperf_lab.kernel import KernelSpec, config, configure, host_arch
+from xperf_lab.study import reader
 
 STUDY = """\
 probes = ["syscall"]
@@ -26,7 +27,7 @@ append = "ptti=on"
 
 [[variant]]
 name = "panics"
-append = "rdinit=/missing"
+append = "rdinit=/missing init=/missing"
 
 [[workload]]
 name = "script"
@@ -108,3 +109,13 @@ def test_the_caches_are_off_for_that_variant_alone(lab, tmp_path):
     state = {name: run["environment"]["dcache_off"] for name, run in by_variant(tmp_path).items()}
     assert state == {"caches-on": False, "caches-off": True}
     assert "dcache_off: yes" in done.stdout
+
+
+@pytest.mark.full
+def test_the_fragments_take_effect(arch):
+    study = reader.read(resources.STUDIES / "hardening.toml", reader.Overrides(arch=arch))
+    fragments = [path for variant in study.variants for path in variant.kernel.fragments]
+    fragments.append(resources.KCONFIG / "debug-info.config")
+    found = config.read(configure(KernelSpec(arch=arch, fragments=tuple(fragments))))
+    wanted = [setting.name for path in fragments for setting in config.read_settings(path)]
+    assert len(wanted) > 5 and {found[name] for name in wanted} == {"y"}
