@@ -34,7 +34,7 @@ launcher:
 
 run: launcher
 	@tools/install-deps tools/deps/build.txt tools/deps/run.txt tools/deps/run-$(guest).txt
-	@build/bin/xperf-lab run --arch "$(ARCH)" --kernel "$(KERNEL)" $(ARGS)
+	@exec build/bin/xperf-lab run --arch "$(ARCH)" --kernel "$(KERNEL)" $(ARGS)
 
 test-tools:
 	@tools/install-deps $(quick) $(more)
@@ -47,10 +47,10 @@ lint: test-tools
 	@tools/lint
 
 test: lint
-	$(python) -m pytest -m "not full" $(ARGS)
+	exec $(python) -m pytest -m "not full" $(ARGS)
 
 test-all: lint
-	$(python) -m pytest $(ARGS)
+	exec $(python) -m pytest $(ARGS)
 
 bench: test-tools
 	@status=0; for script in bench/*.py; do \
