@@ -2,7 +2,6 @@
 """An unarmed thread's registers survive whatever armed threads do beside it."""
 
 import json
-import re
 import socket
 import tempfile
 import time
@@ -14,7 +13,7 @@ from xperf_lab import vm
 from xperf_lab.kernel import KernelSpec, build
 
 BROKEN_EXIT = Path(__file__).parent / "patches/broken-exit-x86_64.patch"
-NMI_PERIOD = 0.02
+NMI_PERIOD = 0.002
 
 
 def stress(kernel, boot, files, crossings):
@@ -41,24 +40,25 @@ def inject_nmis(guest, monitor):
         pass  # the guest has finished
 
 
-@pytest.mark.parametrize(
-    ("route", "crossings"),
-    [
-        ("switch", 100_000),
-        pytest.param("switch", 1_000_000, marks=pytest.mark.full),
-        pytest.param("plain", 100_000, marks=pytest.mark.full),
-    ],
-)
-def test_a_bystander_is_untouched(stamped, route, crossings, boot_on, programs, check_output):
+def check_bystander(kernel, route, crossings, boot_on, programs, check_output):
     boot = boot_on(route, accel="emulated", cpus=2)
-    seen, output = stress(stamped, boot, programs("stress"), crossings)
-    nmis = len(re.findall("NMI received", output.console))
-    print(seen, "NMIs:", nmis)
+    seen, output = stress(kernel, boot, programs("stress"), crossings)
+    print(seen)
     assert (seen["corrupted"], seen["wrong"]) == (0, 0)
     check_output(output)
     assert seen["crossings"] >= crossings and seen["samples"] > 0.9 * crossings
     assert min(seen[key] for key in ("flagged", "signals", "hotplugs", "rounds")) > 0
-    assert nmis > 0 or stamped.arch != "x86_64"
+    assert seen["nmis"] > 100 or kernel.arch != "x86_64"
+
+
+def test_a_bystander_is_untouched(stamped, boot_on, programs, check_output):
+    check_bystander(stamped, "plain", 50_000, boot_on, programs, check_output)
+    check_bystander(stamped, "switch", 50_000, boot_on, programs, check_output)
+
+
+@pytest.mark.full
+def test_a_bystander_is_untouched_by_a_million_crossings(kernel, boot_on, programs, check_output):
+    check_bystander(kernel, "switch", 1_000_000, boot_on, programs, check_output)
 
 
 @pytest.mark.full

@@ -6,14 +6,15 @@ import pytest
 from xperf_lab import resources, vm
 from xperf_lab.kernel import KernelSpec, build
 
-pytestmark = pytest.mark.full
+# DEBUG_ENTRY, noinstr validation and IBT exist on x86 alone.
+pytestmark = [pytest.mark.full, pytest.mark.parametrize("arch", ["x86_64"], scope="session")]
 
-FRAGMENTS = {"x86_64": ("debug", "debug-x86_64", "caches-off"), "arm64": ("debug",)}
+FRAGMENTS = ("debug", "debug-x86_64", "caches-off")
 
 
 @pytest.fixture(scope="module")
 def debug_kernel(arch):
-    fragments = tuple(resources.KCONFIG / f"{name}.config" for name in FRAGMENTS[arch])
+    fragments = tuple(resources.KCONFIG / f"{name}.config" for name in FRAGMENTS)
     return build(KernelSpec(arch=arch, fragments=fragments))
 
 
@@ -37,7 +38,6 @@ def test_it_runs_without_a_warning(debug_kernel, route, boot_on, programs, check
     check_output(output)
 
 
-@pytest.mark.parametrize("arch", ["x86_64"], scope="session")
 def test_the_caches_always_come_back(debug_kernel, boot_on, programs, check_output):
     boot = boot_on("switch", accel="emulated", cpus=2)
     output = vm.run_guest(debug_kernel, boot, [["/bin/caches"]], programs("caches"))

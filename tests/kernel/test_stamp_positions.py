@@ -62,6 +62,8 @@ def test_two_boots_give_the_same_medians(stamped, counts):
 def test_page_table_isolation_grows_entry_and_exit_alone(stamped, counts):
     for probe, plain in counts(stamped, "plain").items():
         change = growth(plain, counts(stamped, "switch")[probe])
+        # Only arm64's direct vector has to start with a branch.
+        assert change.pop("u2k", 0) == {"x86_64": 0, "arm64": -1}[stamped.arch]
         assert change.keys() == {"entry", "exit", "total"}, probe
         assert change["entry"] > 0 and change["exit"] > 0
 

@@ -142,6 +142,19 @@ static void *hotplug(void *unused)
 	return unused;
 }
 
+static long nmis(void)
+{
+	FILE *file = fopen("/proc/interrupts", "r");
+	long first = 0, second = 0;
+	char row[256];
+
+	while (file && fgets(row, sizeof(row), file))
+		sscanf(row, " NMI: %ld %ld", &first, &second);
+	if (file)
+		fclose(file);
+	return first + second;
+}
+
 int main(int argc, char **argv)
 {
 	pthread_t probes[ARMED_THREADS], plugger;
@@ -179,6 +192,7 @@ int main(int argc, char **argv)
 
 	printf("{\"crossings\": %ld, \"samples\": %ld, \"flagged\": %ld, \"wrong\": %ld, ",
 	       shared->crossings, samples, flagged, wrong);
+	printf("\"nmis\": %ld, ", nmis());
 	printf("\"signals\": %ld, \"hotplugs\": %ld, \"rounds\": %ld, \"corrupted\": %d}\n",
 	       signals, hotplugs, shared->rounds, shared->corrupted);
 	return wrong || shared->corrupted;
