@@ -19,6 +19,7 @@ import statistics
 import struct
 import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -32,6 +33,7 @@ XPERF = Path(__file__).resolve().parent.parent / "build/bin/xperf"
 PROBES = ("fault", "syscall", "syscall-null")
 SIDES = ("base", "twin", "slowed")
 SLOWDOWN = 1.10
+SWAPS = 25
 MOST_FALSE_ALARMS = 0.05
 LEAST_CAUGHT = 0.90
 
@@ -77,11 +79,24 @@ def rows(base: Result, new: Result) -> dict[str | None, compare.Row]:
     return {row.probe: row for row in compare.compare(base, new).rows}
 
 
+def alarm(base: Result, new: Result) -> bool:
+    """Tell whether any row of a comparison, or its p99, is called slower or faster."""
+    changes = [change for row in rows(base, new).values() for change in (row, row.p99) if change]
+    return any(change.verdict in ("slower", "faster") for change in changes)
+
+
+def swapped(sides: dict[str, Result], coin: random.Random) -> tuple[Result, Result]:
+    """Deal each round's base and twin anew. The order was shuffled, so any deal is as likely."""
+    rounds = zip(sides["base"]["runs"], sides["twin"]["runs"], strict=True)
+    base, twin = zip(*(coin.sample(pair, 2) for pair in rounds), strict=True)
+    return results.new(base), results.new(twin)
+
+
 def line(what: str, count: int, trials: int, target: str, met: bool | None) -> list[str]:
     """One rate, with the interval that so few trials allow."""
     low, high = binomtest(count, trials).proportion_ci()
     outcome = "" if met is None else "met" if met else "MISSED"
-    rate = f"{count / trials:.0%}"
+    rate = f"{count / trials:.1%}"
     return [what, f"{count}/{trials}", rate, f"{low:.0%} to {high:.0%}", target, outcome]
 
 
@@ -89,10 +104,10 @@ def summarise(trials: list[dict[str, Result]]) -> list[list[str]]:
     """Count false alarms and catches over the trials."""
     counts: Counter[str] = Counter()
     costs = []
+    coin = random.Random(1)
     for sides in trials:
-        twins = rows(sides["base"], sides["twin"]).values()
-        changes = [*twins, *(row.p99 for row in twins if row.p99)]
-        counts["alarms"] += any(change.verdict in ("slower", "faster") for change in changes)
+        counts["alarms"] += alarm(sides["base"], sides["twin"])
+        counts["swapped"] += sum(alarm(*swapped(sides, coin)) for _ in range(SWAPS))
         for probe in PROBES:
             counts[probe] += (
                 rows(sides["base"], scaled(sides["twin"], probe))[probe].verdict == "slower"
@@ -103,6 +118,16 @@ def summarise(trials: list[dict[str, Result]]) -> list[list[str]]:
     total = len(trials)
     quiet = counts["alarms"] <= MOST_FALSE_ALARMS * total
     lines = [line("same against same: any verdict", counts["alarms"], total, "at most 5%", quiet)]
+    # A few dozen trials cannot tell 4% from 9%. Further deals reuse the runs, so no interval.
+    count, deals = counts["swapped"], SWAPS * total
+    dealt = line(
+        "  with each round dealt anew",
+        count,
+        deals,
+        "at most 5%",
+        count <= MOST_FALSE_ALARMS * deals,
+    )
+    lines.append([*dealt[:3], "-", *dealt[4:]])
     for probe in PROBES:
         met = counts[probe] >= LEAST_CAUGHT * total
         lines.append(
@@ -115,6 +140,7 @@ def summarise(trials: list[dict[str, Result]]) -> list[list[str]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=(__doc__ or "").partition("\n")[0])
     parser.add_argument("--trials", type=int, default=60)
+    parser.add_argument("--budget", type=float, default=240, help="start no trial after so long")
     parser.add_argument("--runs", type=int, default=10, help="runs a side in each trial")
     parser.add_argument("--time", type=float, default=0.03, help="seconds a probe in each run")
     parser.add_argument("--xperf", type=Path, default=XPERF)
@@ -122,7 +148,10 @@ def main() -> int:
     args = parser.parse_args()
 
     order = random.Random(0)
-    trials = [trial(args, order) for _ in range(args.trials)]
+    deadline = time.monotonic() + args.budget
+    trials = [trial(args, order)]
+    while len(trials) < args.trials and time.monotonic() < deadline:
+        trials.append(trial(args, order))
     if args.keep:
         args.keep.mkdir(parents=True, exist_ok=True)
         for number, sides in enumerate(trials):

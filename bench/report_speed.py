@@ -20,6 +20,7 @@ from xperf_lab import report, results
 from xperf_lab.results.text import table
 
 BIN = Path(__file__).resolve().parent.parent / "build/bin"
+SETS = ("study", "survey")
 VARIANTS = 12
 FILES_PER_CPU = 10
 TARGET = "1,000 files in at most 5 s; ten times the files in about ten times as long"
@@ -58,13 +59,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=(__doc__ or "").partition("\n")[0])
     parser.add_argument("--files", type=int, default=1000)
     parser.add_argument("--format", action="append", choices=list(report.FORMATS))
+    parser.add_argument("--set", action="append", choices=SETS)
     parser.add_argument("--xperf", type=Path, default=BIN / "xperf")
     args = parser.parse_args()
 
     text = subprocess.check_output([args.xperf, "--json"], text=True)
     counts = args.files, 10 * args.files
     rows = [["", "format", *(f"{count:,} files (CPU)" for count in counts), "ratio"]]
-    for name in ("study", "survey"):
+    for name in args.set or SETS:
         with tempfile.TemporaryDirectory() as scratch:
             folders = [Path(scratch, str(count)) for count in counts]
             for folder, count in zip(folders, counts, strict=True):
@@ -73,6 +75,7 @@ def main() -> int:
                 few, many = (seconds(folder, format) for folder in folders)
                 times = ("{:.1f} s ({:.1f} s)".format(*pair) for pair in (few, many))
                 rows.append([name, format, *times, f"{many[0] / few[0]:.1f}"])
+                print(*rows[-1], file=sys.stderr, flush=True)
     print(f"report: files of {len(text) // 1000} kB, load {os.getloadavg()[0]:.1f}")
     print("\n".join(table(rows, left=(0, 1))))
     print(f"target: {TARGET}")
