@@ -42,6 +42,15 @@ def test_a_hang_ends_at_the_time_limit(kernel, tool, monkeypatch):
             guest.finish()
 
 
+@pytest.mark.parametrize(("number", "said"), [(9, "killed by signal 9"), (15, "on signal 15")])
+def test_a_killed_qemu_is_told_from_a_crash(kernel, tool, number, said):
+    with start_guest(kernel, BootSpec(accel="exact"), [["tool", "hang"]], tool) as guest:
+        guest.wait_for("Linux version")
+        guest._child.send_signal(number)
+        with pytest.raises(GuestError, match=said):
+            guest.finish()
+
+
 def test_a_panic_gives_the_console_and_status_4(kernel, lab, tmp_path):
     saved = tmp_path / "result.json"
     saved.write_text("earlier")

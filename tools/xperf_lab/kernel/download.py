@@ -74,9 +74,12 @@ def _debian_mirror() -> str | None:
     system = platform.freedesktop_os_release()
     if system.get("ID") != "debian":
         return None
-    targets = process.output(
-        ["apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)"]
-    )
+    try:
+        targets = process.output(
+            ["apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)"]
+        )
+    except FailedError:
+        return None
     suites = (system.get("VERSION_CODENAME"), "oldstable", "stable", "testing", "unstable", "sid")
     mirrors = dict(row.split(maxsplit=1) for row in reversed(targets.splitlines()))
     return next((mirrors[suite] for suite in suites if suite in mirrors), None)

@@ -141,10 +141,25 @@ class Guest:
         ]
         return GuestOutput(results, self._console.messages)
 
+    def _how_qemu_ended(self) -> str:
+        try:
+            status = self._child.wait(process.GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            return "QEMU closed the serial port"
+        if status < 0:
+            return f"QEMU was killed by signal {-status}"
+        # QEMU catches these, says so, and exits with status 0.
+        if caught := re.search(r"on signal \d+.*", self._errors.read_text(errors="replace")):
+            return f"QEMU ended {caught[0]}"
+        if status:
+            return f"QEMU exited with status {status}"
+        return "it reset or powered off, as after a triple fault"
+
     def _failure(self, otherwise: str) -> LabError:
-        timed_out = not self._ended
+        console, timed_out = self._console, not self._ended
+        if not (timed_out or console.done or console.fault):
+            otherwise += f": {self._how_qemu_ended()}"
         self.stop()
-        console = self._console
         said = self._errors.read_text(errors="replace").splitlines()
         complaints = "\n".join(line for line in said if "warning:" not in line)
         if complaints and not console.everything:
