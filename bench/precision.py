@@ -62,13 +62,15 @@ def stress_ng(seconds: int, folder: str) -> Figures:
 
 
 def interleave(runs: int, seconds: int, folder: str) -> dict[str, list[float]]:
-    loop = Path(folder, "syscall_loop")
-    output("cc", "-O2", "-o", loop, HERE / "syscall_loop.c")
+    raw, libc = Path(folder, "raw_getppid"), Path(folder, "getppid")
+    for loop in (raw, libc):
+        output("cc", "-O2", f"-DCALL={loop.name}", "-o", loop, HERE / "syscall_loop.c")
     loops = int(seconds * 1e9 / min(perf(200_000)["perf bench syscall"] for _ in range(3)))
     tools: list[Callable[[], Figures]] = [
         lambda: xperf("syscall", seconds),
         lambda: perf(loops),
-        lambda: {"raw getppid loop, best": float(output(loop))},
+        lambda: {"raw getppid loop, best": float(output(raw))},
+        lambda: {"libc getppid loop, best": float(output(libc))},
         lambda: xperf("fault", seconds),
         lambda: stress_ng(seconds, folder),
     ]

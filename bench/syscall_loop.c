@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A second opinion for precision.py: getppid back to back by the raw
- * instruction, timed by the wall clock alone.  Prints the nanoseconds of one
- * call in the quietest stretch of 1,000.
+ * A second opinion for precision.py: getppid back to back, timed by the wall
+ * clock alone.  Prints the nanoseconds of one call in the quietest stretch of
+ * 1,000.  CALL is the raw instruction, or with -DCALL=getppid libc's function.
  */
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
+#ifndef CALL
+#define CALL	raw_getppid
+#endif
 #define CALLS	1000
 
 static inline void raw_getppid(void)
@@ -37,7 +41,7 @@ int main(void)
 		double took;
 
 		for (int i = 0; i < CALLS; i++)
-			raw_getppid();
+			CALL();
 		took = now() - start;
 		if (took < best)
 			best = took;
