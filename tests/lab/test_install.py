@@ -46,16 +46,16 @@ def test_the_wheel_does_the_main_job_from_any_folder(wheel, kernel, tmp_path):
 
 @pytest.mark.full
 def test_make_install_honours_prefix_and_destdir(repo, tmp_path):
-    done = run("make", "install", f"DESTDIR={tmp_path}/stage d", "PREFIX=/opt/x", cwd=repo)
+    places = [f"DESTDIR={tmp_path}/stage d", "PREFIX=/opt/x"]
+    done = run("make", "install", *places, "PIPFLAGS=--no-deps", cwd=repo)
     assert done.returncode == 0, done.stderr
     root = (tmp_path / "stage d/opt/x").rename(tmp_path / "moved")
     for program in ("xperf", "xperf-lab"):
         assert run(root / "bin" / program, "--version").stdout == f"{program} {__version__}\n"
         assert (root / f"share/man/man1/{program}.1").stat().st_size
         assert "complete " in (root / "share/bash-completion/completions" / program).read_text()
-    result = repo / "tests/compat/result-v1.json"
-    page = run(root / "bin/xperf-lab", "report", "--format", "html", result, cwd=tmp_path)
-    assert "<svg" in page.stdout
+    plan = run(root / "bin/xperf-lab", "run", "--dry-run", cwd=tmp_path)
+    assert "xperf=on" in plan.stdout
 
 
 @pytest.fixture
