@@ -18,6 +18,10 @@ _EARLY_CONSOLE = {"x86_64": "earlycon=uart8250,io,0x3f8", "arm64": "earlycon"}
 # twenty times as long as the rest of the boot.  The PIT needs no calibration.
 _NO_CALIBRATION = ("nolapic_timer", "no_timer_check", "tsc_early_khz=1000000")
 
+# This mitigation sends a return through a thunk if it lies in the lower half of a cache line.
+# With it, one instruction added anywhere would change the counts of unrelated spans.
+_NO_LAYOUT_EFFECTS = "indirect_target_selection=off"
+
 
 def cpu_model(arch: str, boot: BootSpec) -> str:
     """Return the CPU model of a boot whose accelerator is settled."""
@@ -45,7 +49,7 @@ def kernel_command_line(arch: str, boot: BootSpec, stamps: bool) -> str:
     """Return the kernel's options.  The user's come last, and so override ours."""
     words = [f"console={ARCHES[arch].console}", _EARLY_CONSOLE[arch], "panic=-1", "oops=panic"]
     if arch == "x86_64" and boot.accel == "exact":
-        words += _NO_CALIBRATION
+        words += [*_NO_CALIBRATION, _NO_LAYOUT_EFFECTS]
     if stamps and not any(word.startswith("xperf=") for word in boot.append.split()):
         words.append("xperf=on")
     line = " ".join([*words, *boot.append.split()])
