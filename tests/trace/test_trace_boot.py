@@ -12,11 +12,14 @@ from xperf_lab.trace.record import record
 
 pytestmark = pytest.mark.boot
 
+# Each step is two exchanges with QEMU, and on a busy machine each of them waits for a CPU.
+STEPPING = 600
+
 TABLES = {"x86_64": ("pti=off", "pti=on"), "arm64": ("kpti=0", "kpti=1")}
 
 
 def check_witness(kernel, probe, append):
-    boot = vm.BootSpec(append, accel="exact")
+    boot = vm.BootSpec(append, accel="exact", timeout=STEPPING)
     stamped = vm.measure(kernel, boot, ["--probe", probe])["runs"][0]["probes"][probe]["spans"]
     trace = record(kernel, boot, probe)
     user = trace.user | {"total": sum(trace.user.values())}
@@ -68,7 +71,7 @@ def test_pti_reads_as_two_page_table_switches(lab, kernel, tmp_path):
 @pytest.mark.full
 @pytest.mark.parametrize("probe", ["syscall", "syscall-null", "fault", "trap", "open-close"])
 def test_without_stamps_the_symbols_give_the_spans(kernel, probe):
-    trace = record(kernel, vm.BootSpec("xperf=off"), probe)
+    trace = record(kernel, vm.BootSpec("xperf=off", timeout=STEPPING), probe)
     spans = [instruction.span for instruction in trace.instructions]
     order = [span for span, before in zip(spans, [None, *spans], strict=False) if span != before]
     if (kernel.arch, probe) == ("x86_64", "syscall-null"):

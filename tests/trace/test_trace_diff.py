@@ -199,3 +199,10 @@ def test_code_that_moved_to_another_function_pairs_up():
 
     switch = "msr ttbr1_el1, x30"
     assert changes(vector("bhb"), vector("tramp", switch)) == [(None, switch, 0, 1)]
+
+
+def test_a_change_that_comes_from_layout_is_explained():
+    plain = trace("retq")
+    thunked = replace(plain, instructions=(Instruction("its_return_thunk", 0, "retq", "entry"),))
+    assert "indirect_target_selection=off" in diff.render(plain, thunked)
+    assert "indirect_target_selection=off" not in diff.render(thunked, thunked)

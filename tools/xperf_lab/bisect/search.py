@@ -64,7 +64,7 @@ def search(history: History, tree: Worktree, meter: Meter, good: str, bad: str) 
     if not ends.real:
         return Finding(ends)
     threshold = ends.delta / 2
-    ui.note(f"the ends differ: {ends}; the threshold is {number(threshold, sign=True)}")
+    ui.note(f"the ends differ: {ends}; the threshold is {threshold:+.4g}")
     passed = {good}
     tree.start(good, bad)
     while commit := tree.next():

@@ -53,6 +53,11 @@ def render_instructions(base: Trace, new: Trace) -> str:
     notes = [] if blocks else ["No instruction was added or removed."]
     if others := sum(pair.operands_differ and not pair.changed for pair in pairs):
         notes.append(f"{plural(others, 'instruction')} changed in operands only (~); see --json.")
+    if any(pair.changed and pair.line.instruction.symbol == "its_return_thunk" for pair in pairs):
+        notes.append(
+            "Which returns take its_return_thunk depends on where the code lies. "
+            "Boot with indirect_target_selection=off to leave that out."
+        )
     if base.stamps != new.stamps:
         notes.append("Only one side has stamps, so the two sides' spans start at other places.")
     return "\n\n".join(map("\n".join, [*blocks, [*notes, listing.CAVEAT]])) + "\n"
