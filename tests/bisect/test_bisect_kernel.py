@@ -12,8 +12,6 @@ def test_it_finds_one_instruction_past_a_commit_that_does_not_build(lab):
     made = runpy.run_path(str(Path(__file__).with_name("kernel_history.py")))
     assert len(made["COMMITS"]) > 12
     ends = ["--kernel", made["history"](), "--good", "good", "--bad", "main", "--restart"]
-    # With ITS thunks, counts would also change wherever a return instruction moves.
-    ends += ["--append", "indirect_target_selection=off"]
     done = lab("bisect", *ends, "--probe", "syscall", "--arch", "x86_64", "--accel", "exact")
     assert done.returncode == 0, done.stderr
     lines = done.stdout.splitlines()

@@ -51,8 +51,8 @@ def routes(arch):
 def boot_on(arch):
     def boot(route, append="", **options):
         model, switch = ROUTES[arch][route]
-        options = {"accel": "exact", "timeout": 900} | options
-        return vm.BootSpec(append=f"{switch} {append}", cpu_model=model, **options)
+        options = {"cpu_model": model, "accel": "exact", "timeout": 900} | options
+        return vm.BootSpec(append=f"{switch} {append}", **options)
 
     return boot
 

@@ -18,6 +18,13 @@ pytestmark = pytest.mark.full
 JOBS = len(os.sched_getaffinity(0))
 COMPILER = Path(__file__).with_name("multilib-cc.sh")
 
+# Two faults of QEMU 7.2 crash an unpatched kernel here: its Intel models execute SYSCALL in
+# 32-bit code, and it applies SMAP to a far return in user mode.
+CPU_MODELS = {"x86_64": "EPYC,smap=off", "arm64": "neoverse-n1"}
+
+# It takes longer than all the others together.
+SLOWEST = "syscall_numbering"
+
 BOTH_WIDTHS = "sigreturn ldt_gdt single_step_syscall mov_ss_trap syscall_nt syscall_arg_fault"
 BOTH_WIDTHS += " ioperm iopl ptrace_syscall"
 REQUIRED = {
@@ -74,7 +81,10 @@ def test_same_results_beside_an_armed_thread(line, stamped, selftests, boot_on, 
     # An unpatched kernel of each other line would take five more minutes to build.
     unpatched = line == DEFAULT_LINE
     reference = build(KernelSpec(arch=stamped.arch, stamps=False)) if unpatched else stamped
-    quiet, busy = (boot_on("switch", f"xperf={s}", accel="emulated", cpus=2) for s in ("off", "on"))
+    options = {"cpu_model": CPU_MODELS[stamped.arch], "accel": "emulated", "cpus": 2}
+    quiet, busy = (boot_on("switch", f"xperf={state}", **options) for state in ("off", "on"))
+    if not unpatched:
+        selftests = {path: file for path, file in selftests.items() if SLOWEST not in path}
     files = selftests | programs("beside")
 
     before = vm.run_guest(reference, quiet, [[path] for path in selftests], files)
