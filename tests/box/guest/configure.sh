@@ -44,6 +44,12 @@ put etc/ssh/sshd_config.d/guest.conf <<END
 UsePAM no
 PasswordAuthentication no
 END
+# On a busy machine, the usual 90 s run out before udev has found the network.
+put etc/systemd/system.conf.d/guest.conf <<END
+[Manager]
+DefaultDeviceTimeoutSec=20min
+DefaultTimeoutStartSec=20min
+END
 put etc/sudoers.d/lab <<END
 lab ALL=(ALL) NOPASSWD: ALL
 END
