@@ -7,6 +7,7 @@ import pytest
 
 from xperf_lab import vm
 from xperf_lab.kernel import KernelSpec, build
+from xperf_lab.trace.record import record
 
 PATCHES = Path(__file__).parent / "patches"
 SPANS = ("u2k", "entry", "handler", "instrument", "exit", "k2u")
@@ -68,16 +69,23 @@ def test_page_table_isolation_grows_entry_and_exit_alone(stamped, counts):
         assert change["entry"] > 0 and change["exit"] > 0
 
 
-def test_the_other_mitigations_lie_inside_the_stamps(stamped, counts):
-    if stamped.arch == "x86_64":
-        before = counts(stamped, "plain", append="mitigations=off")["syscall-null"]
-        change = growth(before, counts(stamped, "plain")["syscall-null"])
-        assert change["exit"] > 0  # VERW
-    else:
-        before = counts(stamped, "bhb", append="nospectre_bhb")["syscall-null"]
-        change = growth(before, counts(stamped, "bhb")["syscall-null"])
-        assert change["entry"] > 3 * 24  # the Neoverse N1's loop
-    assert change.get("k2u", 0) == 0 and change.get("u2k", 0) <= 0
+def test_clearing_the_branch_history_grows_entry(stamped, counts):
+    route, off, on = {
+        "x86_64": ("plain", "spectre_bhi=off", "spectre_bhi=on spectre_v2=retpoline,lfence"),
+        "arm64": ("bhb", "nospectre_bhb", ""),
+    }[stamped.arch]
+    before, after = (counts(stamped, route, append=text)["syscall-null"] for text in (off, on))
+    assert after["entry"] - before["entry"] > 70
+    assert after["k2u"] == before["k2u"] and after["u2k"] <= before["u2k"]
+
+
+@pytest.mark.parametrize("arch", ["x86_64"], scope="session")
+@pytest.mark.parametrize("probe", ["syscall-null", "fault-null"])
+def test_verw_comes_before_the_last_stamp(stamped, probe, boot_on):
+    """It takes the place of a NOP, so no count shows it."""
+    steps = record(stamped, boot_on("switch"), probe).instructions
+    assert [step.span for step in steps if step.text.startswith("verw")] == ["exit"]
+    assert [step.span for step in steps if step.text.endswith(", %cr3")] == ["entry", "exit"]
 
 
 def test_detail_divides_entry_and_exit_and_leaves_the_edges(stamped, routes, counts):
