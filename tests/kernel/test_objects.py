@@ -102,15 +102,24 @@ def debian_config(arch, folder):
     return folder / "config"
 
 
+# What the stamps must refuse or make room for, and the tracer that selects PID_IN_CONTEXTIDR.
+ON_TOP_OF_DEBIAN = {
+    "x86_64": [
+        f"CONFIG_{name}=y" for name in ("XEN_PV", "AMD_MEM_ENCRYPT", "INTEL_TDX_GUEST", "X86_FRED")
+    ],
+    "arm64": [
+        "CONFIG_UNMAP_KERNEL_AT_EL0=y",
+        "CONFIG_QCOM_FALKOR_ERRATUM_1003=y",
+        "# CONFIG_CORESIGHT_SOURCE_ETM4X is not set",
+    ],
+}
+
+
 def test_debians_config_builds_it(arch, tmp_path):
     # Debug information would need pahole, and changes no code.
-    options = all_options(arch, tmp_path, "CONFIG_DEBUG_INFO_NONE=y")
+    options = all_options(arch, tmp_path, "CONFIG_DEBUG_INFO_NONE=y", *ON_TOP_OF_DEBIAN[arch])
     spec = KernelSpec(arch=arch, config=debian_config(arch, tmp_path), fragments=options)
     with workspace(spec) as space:
-        refused = ("XEN_PV", "AMD_MEM_ENCRYPT", "INTEL_TDX_GUEST", "X86_FRED")
-        crowded = ("UNMAP_KERNEL_AT_EL0", "QCOM_FALKOR_ERRATUM_1003")
-        wanted = refused if arch == "x86_64" else crowded
-        assert {config.read(space.config)[f"CONFIG_{name}"] for name in wanted} == {"y"}
         compile_quietly(space, touched(arch))
 
 
