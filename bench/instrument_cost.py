@@ -33,12 +33,14 @@ def report(arch: str) -> None:
         base = round_trip(unpatched, boot, probe)
         dormant, unarmed = (round_trip(patched, b, probe) - base for b in (off, boot))
         before, after = (by_span(kernel, boot, probe) for kernel in (unpatched, patched))
-        armed = [f"{after[span] - before[span]:+}" for span in SPANS]
+        # Without stamps, a fault's trace is cut at other places, so only its sum compares.
+        armed = [f"{after[s] - before[s]:+}" if probe == "syscall" else "-" for s in SPANS]
+        armed.append(f"{after.total() - before.total():+}")
         cells = [arch, probe, str(base), f"{dormant:+}", f"{unarmed:+}", *armed]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    print(f"| | Probe | Unpatched | Dormant | Unarmed | Armed: {' | '.join(SPANS)} |")
+    print(f"| | Probe | Unpatched | Dormant | Unarmed | Armed: {' | '.join(SPANS)} | all |")
     for name in sys.argv[1:] or ARCHES:
         report(name)
