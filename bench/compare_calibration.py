@@ -74,9 +74,9 @@ def scaled(result: Result, probe: str) -> Result:
     return result
 
 
-def rows(base: Result, new: Result) -> dict[str | None, compare.Row]:
+def rows(base: Result, new: Result, pace: bool = True) -> dict[str | None, compare.Row]:
     """Compare, and return the rows by probe."""
-    return {row.probe: row for row in compare.compare(base, new).rows}
+    return {row.probe: row for row in compare.compare(base, new, pace=pace).rows}
 
 
 def alarm(base: Result, new: Result) -> bool:
@@ -109,9 +109,9 @@ def summarise(trials: list[dict[str, Result]]) -> list[list[str]]:
         counts["alarms"] += alarm(sides["base"], sides["twin"])
         counts["swapped"] += sum(alarm(*swapped(sides, coin)) for _ in range(SWAPS))
         for probe in PROBES:
-            counts[probe] += (
-                rows(sides["base"], scaled(sides["twin"], probe))[probe].verdict == "slower"
-            )
+            dearer = scaled(sides["twin"], probe)
+            for key, pace in ((probe, True), ("unpaced", False)):
+                counts[key] += rows(sides["base"], dearer, pace)[probe].verdict == "slower"
         slowed = rows(sides["base"], sides["slowed"])["syscall"]
         counts["filter"] += slowed.verdict == "slower"
         costs.append(slowed.percent or 0.0)
@@ -133,6 +133,7 @@ def summarise(trials: list[dict[str, Result]]) -> list[list[str]]:
         lines.append(
             line(f"{probe} scaled by +10%: caught", counts[probe], total, "at least 90%", met)
         )
+    lines.append(line("  all three, with --no-pace", counts["unpaced"], 3 * total, "", None))
     what = f"syscall under seccomp ({statistics.median(costs):+.1f}%): caught"
     return [*lines, line(what, counts["filter"], total, "", None)]
 

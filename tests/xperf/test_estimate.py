@@ -55,6 +55,23 @@ def test_noise_and_interrupts_move_the_mean_but_not_the_estimate(sim, truth, cou
     assert 1e9 * spans["total"]["mean"] / clock["hz"] > 1.4 * truth["total"]
 
 
+@pytest.mark.parametrize("counter", ["24.5 ticks", "25 MHz"])
+@pytest.mark.parametrize(("noise", "slowness"), [(0.7, 1), (1, 1.5)])
+def test_the_pace_is_that_of_the_spells_that_the_estimate_comes_from(
+    sim, truth, counter, noise, slowness
+):
+    env = COUNTERS[counter] | {"SIM_NOISE": noise, "SIM_INTERRUPTS": 0.002}
+    run = sim.run("-p", "syscall", "-n", 100_000, env=env)
+    probe = run["probes"]["syscall"]
+    assert probe["spans"]["total"]["ns"] == pytest.approx(slowness * truth["total"], rel=0.01)
+    assert 1e9 * probe["pace"] / run["clock"]["hz"] == pytest.approx(slowness * 212.7, rel=0.02)
+
+
+def test_a_pace_that_was_not_taken_is_absent(sim):
+    assert "pace" not in sim.run("-p", "syscall", "-n", 3)["probes"]["syscall"]
+    assert "pace" not in sim.run("-p", "syscall", "--clock", "emulated")["probes"]["syscall"]
+
+
 def test_a_cost_that_one_crossing_in_ten_pays_counts_and_shows_as_a_second_mode(sim, truth):
     env = {"SIM_SLOW_SHARE": 0.1, "SIM_SLOW_NS": 100}
     estimates = [measure(sim, samples=20_000, **env, SIM_SEED=s)[1]["total"] for s in range(8)]

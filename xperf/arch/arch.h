@@ -11,6 +11,7 @@ struct counter {
 	const char *name;
 	uint32_t id;			/* XPERF_COUNTER_* */
 	uint64_t (*read)(void);		/* after all earlier instructions */
+	uint32_t (*pace)(void);		/* times a fixed run of stores, in user mode */
 	const struct stub *stubs;	/* indexed by enum stub_id */
 };
 

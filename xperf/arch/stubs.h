@@ -34,6 +34,13 @@
 	X(open_close,	two_calls)	\
 	X(mmap_munmap,	two_calls)
 
+/*
+ * The pace is the time of so many stores to the stack.  Like entry code, they
+ * slow down with the core's clock and beside a busy sibling thread.  They hold
+ * no load and no branch, which is what mitigations slow down in user mode.
+ */
+#define PACE_STORES		512
+
 #define FRAME_NR		0
 #define FRAME_SECOND_NR		8
 #define FRAME_ARG(n)		(16 + 8 * (n))

@@ -13,10 +13,12 @@
 #include "util.h"
 
 #define MAX_ERRNO	4095
+#define PACE_EVERY	16
 
 static struct crossing {
 	struct frame frame;
 	struct walks walks;
+	uint32_t pace;
 } crossings[BLOCK_SAMPLES];
 
 static long minor_faults(void)
@@ -27,11 +29,19 @@ static long minor_faults(void)
 	return usage.ru_minflt;
 }
 
+/* The first go reloads what the crossing took from the TLB and the caches. */
+static uint32_t take_pace(const struct counter *counter)
+{
+	counter->pace();
+	return counter->pace();
+}
+
 /* Returns how many it made: fewer than @count only if told to stop. */
 static unsigned int cross(const struct bench *bench, const struct probe *probe,
 			  struct frame *frame, unsigned int count)
 {
 	const struct counter *counter = bench->clock->counter;
+	bool paced = clock_is_real(bench->clock) && probe != &probe_empty;
 	unsigned int i;
 
 	for (i = 0; i < count && !*bench->stop; i++) {
@@ -41,6 +51,8 @@ static unsigned int cross(const struct bench *bench, const struct probe *probe,
 		counter->stubs[probe->stub].run(frame);
 		if (bench->working_set.pages && probe != &probe_empty)
 			crossings[i].walks = working_set_walk(&bench->working_set, counter);
+		crossings[i].pace = paced && i % PACE_EVERY == PACE_EVERY / 2 ?
+				    take_pace(counter) : 0;
 		if (frame->receipt)
 			frame->result = frame->record.result;
 		if (probe->after)
@@ -65,6 +77,7 @@ static enum drop check(const struct bench *bench, const struct probe *probe,
 		block->error = error;
 		return DROP_CALL_FAILED;
 	}
+	sample->pace = c->pace;
 	if (bench->working_set.pages && probe != &probe_empty) {
 		sample->spans |= BIT(SPAN_REFILL);
 		sample->value[SPAN_REFILL] = (int64_t)c->walks.cold - c->walks.warm;

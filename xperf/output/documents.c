@@ -174,6 +174,8 @@ static void put_probe(struct json *json, const struct clock *clock,
 	json_close(json, '}');
 	if (result->probe->faults)
 		json_number(json, "faults_counted", result->faults);
+	if (!isnan(result->summary.pace))
+		json_number(json, "pace", result->summary.pace);
 	put_spans(json, "spans", clock, &result->summary);
 	json_close(json, '}');
 }

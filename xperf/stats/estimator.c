@@ -72,6 +72,25 @@ static void keep_if_quiet(struct estimator *e, const struct half *half)
 	e->heap[i] = *half;
 }
 
+static double block_pace(const struct sample *block, unsigned int count, double step)
+{
+	int64_t paces[BLOCK_SAMPLES] = { 0 };
+	unsigned int taken = 0, kept = 0;
+	double fence, sum = 0;
+
+	for (unsigned int i = 0; i < count; i++)
+		if (block[i].pace)
+			paces[taken++] = block[i].pace;
+	fence = FENCE * (median(paces, taken) + step);
+	for (unsigned int i = 0; i < taken; i++) {
+		if (paces[i] <= fence) {
+			sum += paces[i];
+			kept++;
+		}
+	}
+	return kept ? sum / kept : 0;
+}
+
 void estimator_add(struct estimator *e, const struct sample *block, unsigned int count, double step)
 {
 	int64_t totals[BLOCK_SAMPLES] = { 0 }, walks[BLOCK_SAMPLES] = { 0 };
@@ -83,6 +102,8 @@ void estimator_add(struct estimator *e, const struct sample *block, unsigned int
 		walks[i] = block[i].walks;
 	}
 	e->step = step;
+	halves[0].pace = block_pace(block, count, step);
+	halves[1].pace = halves[0].pace;
 	total_fence = FENCE * (median(totals, count) + step);
 	walk_fence = FENCE * (median(walks, count) + step);
 
@@ -134,15 +155,36 @@ static unsigned int halves_to_use(const struct estimator *e)
 	return fmin(e->kept, fmax(MIN_HALVES, samples / (BLOCK_SAMPLES / 2)));
 }
 
+/* The caller frees it. */
+static struct half *quietest_first(const struct estimator *e)
+{
+	struct half *quiet = memcpy(zalloc(sizeof(e->heap)), e->heap, sizeof(e->heap));
+
+	qsort(quiet, e->kept, sizeof(*quiet), by_noise);
+	return quiet;
+}
+
+double estimator_pace(const struct estimator *e)
+{
+	unsigned int used = halves_to_use(e), count = 0;
+	struct half *quiet = quietest_first(e);
+	double sum = 0;
+
+	for (unsigned int i = 0; i < used; i++) {
+		sum += quiet[i].pace;
+		count += quiet[i].pace > 0;
+	}
+	free(quiet);
+	return count ? sum / count : NAN;
+}
+
 struct estimate estimator_result(const struct estimator *e, enum span span)
 {
 	unsigned int used = halves_to_use(e);
-	struct half *quiet = zalloc(sizeof(e->heap));
+	struct half *quiet = quietest_first(e);
 	struct estimate result = { .margin = NAN };
 	double sum = 0, count = 0, squares = 0;
 
-	memcpy(quiet, e->heap, sizeof(e->heap));
-	qsort(quiet, e->kept, sizeof(*quiet), by_noise);
 	for (unsigned int i = 0; i < used; i++) {
 		sum += quiet[i].sum[span];
 		count += quiet[i].count;

@@ -24,6 +24,7 @@ struct estimator {
 	unsigned int kept;
 	struct half {
 		float noise;	/* the other half's mean time */
+		float pace;	/* the whole block's, or 0 */
 		unsigned int count;
 		double sum[SPAN_COUNT];
 	} heap[ESTIMATOR_HALVES];	/* the quietest, with the noisiest of them first */
@@ -39,5 +40,8 @@ void estimator_add(struct estimator *e, const struct sample *block, unsigned int
 		   double step);
 
 struct estimate estimator_result(const struct estimator *e, enum span span);
+
+/* The core's pace during the blocks that the estimate comes from, or NAN */
+double estimator_pace(const struct estimator *e);
 
 #endif

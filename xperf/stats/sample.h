@@ -46,6 +46,7 @@ enum drop {
 struct sample {
 	uint32_t spans;		/* a bit for each that was measured */
 	int64_t walks;		/* time spent on the working set, besides total */
+	uint32_t pace;		/* of the core just afterwards, or 0 if not taken */
 	int64_t value[SPAN_COUNT];
 };
 

@@ -46,6 +46,7 @@ void series_summarize(const struct series *series, bool exact, struct summary *s
 {
 	*summary = (struct summary){ .spans = series->spans, .samples = series->samples };
 	memcpy(summary->dropped, series->dropped, sizeof(summary->dropped));
+	summary->pace = estimator_pace(&series->estimator);
 	for_each_span(span, series->spans) {
 		struct span_summary *s = &summary->span[span];
 

@@ -27,6 +27,7 @@ struct summary {
 	uint32_t spans;
 	uint64_t samples;
 	uint64_t dropped[DROP_COUNT];
+	double pace;		/* NAN if it was not taken */
 	struct span_summary span[SPAN_COUNT];
 };
 

@@ -23,6 +23,8 @@
 
 #define SPIN_NS		0.41
 #define READ_NS		7.3
+/* With their reads, two of these last a whole number of 40 ns steps. */
+#define PACE_NS		212.7
 #define NOISE_SPELL_NS	2e5
 
 /* The truth, in ns.  The tests hold a copy. */
@@ -90,6 +92,23 @@ static bool in_noisy_spell(void)
 	return noisy;
 }
 
+static double slowness(void)
+{
+	return (in_noisy_spell() ? 1.5 : 1) * (is_efficiency_core() ? 2 : 1);
+}
+
+static double interruption(void)
+{
+	return drand48() < interrupts ? 3000 + 30000 * drand48() : 0;
+}
+
+static uint32_t sim_pace(void)
+{
+	uint64_t start = after(READ_NS);
+
+	return after(PACE_NS * slowness() + interruption()) - start;
+}
+
 static void spoil_frame(struct frame *f)
 {
 	if (text_is(spoil, "unstamped"))
@@ -138,15 +157,15 @@ static void sim_cross(struct frame *f)
 		&f->record.c_start, &f->record.handler_start, &f->record.handler_end,
 		&f->copy_end, &f->c_end, &f->switch_start, &f->switch_end, &f->last, &f->after,
 	};
-	double factor = scale * (in_noisy_spell() ? 1.5 : 1) * (is_efficiency_core() ? 2 : 1);
+	double factor = scale * slowness();
 
 	crossed = true;
 	f->before = after(gap);
 	for (size_t i = 0; i < ARRAY_SIZE(stamps); i++) {
 		if (i == ENTRY_ASM && drand48() < slow_share)
 			sim_now += slow_ns;
-		if (i == HANDLER && drand48() < interrupts)
-			sim_now += 3000 + 30000 * drand48();
+		if (i == HANDLER)
+			sim_now += interruption();
 		*stamps[i] = after(factor * truth[i]);
 	}
 	f->result = f->nr > 0xffff ? -ENOSYS : 0;
@@ -170,11 +189,13 @@ static const struct stub stubs[STUB_COUNT] = {
 };
 
 const char arch_name[] = "x86_64";
-const struct counter arch_timer = { "tsc", XPERF_COUNTER_TSC, sim_read, stubs };
+const struct counter arch_timer = { "tsc", XPERF_COUNTER_TSC, sim_read, sim_pace, stubs };
 
 const struct counter *arch_cycles_open(int cpu)
 {
-	static const struct counter cycles = { "pmccntr", XPERF_COUNTER_PMCCNTR, sim_read, stubs };
+	static const struct counter cycles = {
+		"pmccntr", XPERF_COUNTER_PMCCNTR, sim_read, sim_pace, stubs
+	};
 
 	(void)cpu;
 	return &cycles;

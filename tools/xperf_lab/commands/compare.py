@@ -64,6 +64,11 @@ def add_parser(subparsers: Subparsers) -> None:
         metavar="AMOUNT",
         help='the change that "same" must rule out (default: --fail-above, or 5%%)',
     )
+    add(
+        "--no-pace",
+        action="store_true",
+        help="take timings as they are, even where the core's own pace explains their scatter",
+    )
     add("--base-variant", metavar="NAME", help="take only this variant's runs from BASE")
     add("--new-variant", metavar="NAME", help="take only this variant's runs from NEW")
     parser.set_defaults(func=main)
@@ -103,7 +108,9 @@ def _compare_results(args: argparse.Namespace, limit: "Amount | None") -> "Gate 
     base = _side(args.base, args.base_variant, "--base-variant")
     new = _side(args.new, args.new_variant, "--new-variant")
     try:
-        comparison = compare.compare(base, new, only=args.only, resolution=resolution)
+        comparison = compare.compare(
+            base, new, only=args.only, resolution=resolution, pace=not args.no_pace
+        )
     except UsageError as error:
         raise UsageError(f"{args.base} against {args.new}: {error}") from None
     gate = compare.apply_gate(comparison, limit) if limit else None
@@ -130,7 +137,7 @@ def _compare_traces(args: argparse.Namespace, limit: "Amount | None") -> "Gate |
     from xperf_lab.compare import gate_counts
     from xperf_lab.trace.diff import compare_files
 
-    if args.only or args.resolution or args.base_variant or args.new_variant:
+    if args.only or args.resolution or args.no_pace or args.base_variant or args.new_variant:
         raise UsageError("of the options, only --json and --fail-above apply to traces")
     output, base, new = compare_files(args.base, args.new, args.json)
     print(output, end="", flush=True)

@@ -53,6 +53,7 @@ class Row(Change):
     replicate: str
     replicates: tuple[int, int]
     paired: bool
+    paced: bool
     p99: Change | None
 
 
@@ -76,11 +77,13 @@ def compare(
     only: Sequence[str] = (),
     resolution: Amount = RESOLUTION,
     tables: int = 1,
+    pace: bool = True,
 ) -> Comparison:
     """Compare the rows that both results have, or those of them that match a pattern in only.
 
     A row is "same" when a change as large as resolution is ruled out. A caller that shows
     several comparisons together says how many in tables, and the intervals allow for it.
+    Without pace, timings are taken as they are, whatever the core's pace in each run.
     """
     runs = distinct(base["runs"]), distinct(new["runs"])
     notes = []
@@ -93,7 +96,7 @@ def compare(
     if only:
         left, right = _select(left, right, only)
     _require_common(left, right)
-    designs = {n: arrange(left[n].points, right[n].points) for n in left if n in right}
+    designs = {n: arrange(left[n].points, right[n].points, pace) for n in left if n in right}
     rows = _rows(left, designs, resolution, tables)
     only_base = [name for name in left if name not in right]
     only_new = [name for name in right if name not in left]
@@ -177,6 +180,7 @@ def _rows(
                 replicate=design.replicate,
                 replicates=(len(design.base), len(design.new)),
                 paired=design.paired,
+                paced=bool(design.paced),
                 p99=tail,
             )
         )
@@ -213,6 +217,11 @@ def _design_notes(rows: list[Row], designs: dict[str, Design]) -> Iterator[str]:
             )
         if row.ci95 is None:
             continue
+        if design.paced:
+            yield (
+                "The core's pace in user mode varied from run to run, and timings that "
+                "followed it are compared at equal pace."
+            )
         if not design.paired:
             yield (
                 "The sides were not interleaved, as far as the files tell, "

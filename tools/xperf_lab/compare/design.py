@@ -6,16 +6,18 @@ had a boot of its own: memory layout and firmware state are drawn once per boot.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from statistics import fmean
 
+from xperf_lab.compare.pace import at_equal_pace
 from xperf_lab.compare.series import Point
 from xperf_lab.results.check import is_number
 from xperf_lab.results.model import Run, boot_of
 
 Replicate = list[Point]
 Sides = tuple[list[Replicate], list[Replicate]]
+Figures = tuple[list[float], list[float]]
 
 # Pairing leaves out a replicate whose partner is missing, but only a few of them.
 _LEAST_PAIRED = 0.75
@@ -30,24 +32,29 @@ class Design:
     replicate: str
     paired: bool
     left_out: int
+    paced: Figures | None = None  # the values at equal pace, if those are to be used
 
-    def values(self) -> tuple[list[float], list[float]]:
+    def values(self) -> Figures:
         """One figure per replicate."""
-        base, new = ([fmean([p.value for p in one]) for one in s] for s in (self.base, self.new))
-        return base, new
+        return self.paced or _means(self.base, self.new, "value")
 
-    def tails(self) -> tuple[list[float], list[float]] | None:
+    def tails(self) -> Figures | None:
         """One p99 per replicate, if every run has one."""
-        if any(point.tail is None for one in self.base + self.new for point in one):
-            return None
-        base, new = (
-            [fmean([p.tail for p in one if p.tail is not None]) for one in side]
-            for side in (self.base, self.new)
-        )
-        return base, new
+        return _means(self.base, self.new, "tail") if _all_have(self, "tail") else None
 
 
-def arrange(base: Sequence[Point], new: Sequence[Point]) -> Design:
+def _means(base: list[Replicate], new: list[Replicate], field: str) -> Figures:
+    old, young = (
+        [fmean([getattr(point, field) for point in one]) for one in side] for side in (base, new)
+    )
+    return old, young
+
+
+def _all_have(design: Design, field: str) -> bool:
+    return all(getattr(p, field) is not None for one in design.base + design.new for p in one)
+
+
+def arrange(base: Sequence[Point], new: Sequence[Point], pace: bool = True) -> Design:
     """Group both sides' points into replicates, and pair those that were interleaved."""
     boots = {boot_of(point.run) for point in (*base, *new)}
     by_boot = len(boots) > 1
@@ -55,7 +62,10 @@ def arrange(base: Sequence[Point], new: Sequence[Point]) -> Design:
     pairs = _pair_by_boot(sides) or _pair_by_round(sides) or _pair_by_time(sides)
     used = pairs or sides
     left_out = sum(map(len, sides)) - sum(map(len, used))
-    return Design(*used, "boot" if by_boot else "run", pairs is not None, left_out)
+    design = Design(*used, "boot" if by_boot else "run", pairs is not None, left_out)
+    if pace and pairs and _all_have(design, "pace"):
+        return replace(design, paced=at_equal_pace(design.values(), _means(*pairs, "pace")))
+    return design
 
 
 def replicates(points: Sequence[Point], by_boot: bool) -> list[Replicate]:

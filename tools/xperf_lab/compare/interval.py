@@ -41,14 +41,14 @@ class Fit:
 
     def difference(self, alpha: float) -> Interval:
         """Bound new - base, wrongly in a fraction alpha of experiments."""
-        half = _quantile(self.freedom, 1 - alpha / 2) * self.error
+        half = quantile(self.freedom, 1 - alpha / 2) * self.error
         return self.new - self.base - half, self.new - self.base + half
 
     def ratio(self, alpha: float) -> Interval | None:
         """Bound new / base, unless base might be zero. Covers 1 when difference covers 0."""
         if self.base <= 0:
             return None
-        scale = (_quantile(self.freedom, 1 - alpha / 2) / self.base) ** 2
+        scale = (quantile(self.freedom, 1 - alpha / 2) / self.base) ** 2
         ratio = self.new / self.base
         a = 1 - scale * self.base_variance
         b = ratio - scale * self.covariance
@@ -64,7 +64,7 @@ class Fit:
         freedom = self.freedom * (count - 1) / (self.count - 1)
         error = self.error * math.sqrt(self.count / count)
         # The scatter is known no better than the replicates in hand tell it.
-        return (_quantile(freedom, 1 - alpha / 2) + _quantile(self.freedom, POWER)) * error
+        return (quantile(freedom, 1 - alpha / 2) + quantile(self.freedom, POWER)) * error
 
     def needed(self, alpha: float, change: float) -> int | None:
         """How many replicates a side would show this change; None if absurdly many."""
@@ -103,7 +103,7 @@ def centres(base: Sequence[float], new: Sequence[float], paired: bool) -> tuple[
 def uncertainty(values: Sequence[float], alpha: float) -> float:
     """Half the width of the interval around the centre of at least two replicates."""
     pulled = _winsorized(values)
-    return _quantile(_kept(values) - 1, 1 - alpha / 2) * math.sqrt(_covariance(pulled, pulled))
+    return quantile(_kept(values) - 1, 1 - alpha / 2) * math.sqrt(_covariance(pulled, pulled))
 
 
 def fit(base: Sequence[float], new: Sequence[float], paired: bool) -> Fit:
@@ -148,5 +148,6 @@ def _covariance(xs: Sequence[float], ys: Sequence[float]) -> float:
     return total / (_kept(xs) * (_kept(xs) - 1))
 
 
-def _quantile(freedom: float, probability: float) -> float:
+def quantile(freedom: float, probability: float) -> float:
+    """A quantile of Student's t."""
     return float(stdtrit(freedom, probability))

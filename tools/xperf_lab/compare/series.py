@@ -19,6 +19,7 @@ class Point(NamedTuple):
     run: Run
     value: float
     tail: float | None
+    pace: float | None = None
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def in_nanoseconds(run: Run) -> Run:
         return figures | {k: figures[k] * scale for k in keys if is_number(figures.get(k))}
 
     probes = {
-        name: probe
+        name: scaled(probe, "pace")
         | {"spans": {s: scaled(v, "estimate", "p50", "p99") for s, v in probe["spans"].items()}}
         for name, probe in (run.get("probes") or {}).items()
     }
@@ -110,10 +111,11 @@ def _figures(run: Run) -> Iterator[tuple[Series, Point]]:
     clock = run.get("clock") or {}
     step = clock["step"] if is_number(clock.get("step")) else 0.0
     for probe, measured in (run.get("probes") or {}).items():
+        pace = measured.get("pace")
         for span, figures in measured["spans"].items():
             name = f"{probe}/{span}"
             series = Series(name, clock["unit"], "lower", probe, span, run["method"], step=step)
-            yield series, Point(run, figures["estimate"], figures.get("p99"))
+            yield series, Point(run, figures["estimate"], figures.get("p99"), pace)
     for name, metric in (run.get("metrics") or {}).items():
         unit = metric_unit(run, metric)
         series = Series(name, unit, metric["better"], summary=bool(metric.get("summary")))

@@ -177,10 +177,12 @@ def _levels(column: Column, scales: dict[str, float]) -> list[Point]:
     """Return each run's mean of value / scale, for the runs that have every row."""
     levels: dict[int, list[Point]] = {}
     for name, scale in scales.items():
-        for run, value, _ in column.figures[name].series.points:
-            levels.setdefault(id(run), []).append(Point(run, value / scale, None))
-    return [
-        Point(points[0].run, fmean([point.value for point in points]), None)
-        for points in levels.values()
-        if len(points) == len(scales)
-    ]
+        for point in column.figures[name].series.points:
+            levels.setdefault(id(point.run), []).append(point._replace(value=point.value / scale))
+    return [_level(points) for points in levels.values() if len(points) == len(scales)]
+
+
+def _level(points: list[Point]) -> Point:
+    paces = [point.pace for point in points if point.pace is not None]
+    value = fmean([point.value for point in points])
+    return Point(points[0].run, value, None, fmean(paces) if paces else None)

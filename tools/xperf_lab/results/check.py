@@ -70,8 +70,9 @@ def _check_run(run: Any, where: str) -> None:
 
 def _check_probe(probe: Any, where: str) -> None:
     _expect(probe, dict, where)
-    if "samples" in probe:
-        _number(probe, "samples", where)
+    for key in ("samples", "pace"):
+        if key in probe:
+            _number(probe, key, where)
     if "dropped" in probe:
         for reason in _member(probe, "dropped", dict, f"{where}."):
             _number(probe["dropped"], reason, f"{where}.dropped")

@@ -24,9 +24,10 @@
 
 extern const struct stub pmccntr_stubs[];
 uint64_t pmccntr_read(void);
+uint32_t pmccntr_pace(void);
 
 static const struct counter cycles = {
-	"pmccntr", XPERF_COUNTER_PMCCNTR, pmccntr_read, pmccntr_stubs
+	"pmccntr", XPERF_COUNTER_PMCCNTR, pmccntr_read, pmccntr_pace, pmccntr_stubs
 };
 static int event_fd = -1;
 static struct perf_event_mmap_page *event_page;

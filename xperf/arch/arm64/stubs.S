@@ -71,7 +71,7 @@ xperf_resume_\name:
 	.quad	xperf_stub_\name, xperf_site_\name, xperf_resume_\name
 .endm
 
-/* NAME_read(), and the head of the table NAME_stubs[] */
+/* NAME_read(), NAME_pace(), and the head of the table NAME_stubs[] */
 .macro counter name
 	.text
 	.globl	\name\()_read, \name\()_stubs
@@ -79,6 +79,23 @@ xperf_resume_\name:
 	isb
 	mrs	x0, \name\()_el0
 	isb
+	ret
+
+	.balign	64
+	.globl	\name\()_pace
+\name\()_pace:
+	isb
+	mrs	x1, \name\()_el0
+	isb
+	.rept	PACE_STORES / 32
+	.rept	32
+	str	x1, [sp, #-16]!
+	.endr
+	add	sp, sp, #32 * 16
+	.endr
+	isb
+	mrs	x0, \name\()_el0
+	sub	w0, w0, w1
 	ret
 
 	.section .data.rel.ro, "aw"

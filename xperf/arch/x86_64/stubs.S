@@ -150,4 +150,22 @@ tsc_read:
 	or	%rdx, %rax
 	ret
 
+	.balign	64
+	.globl	tsc_pace
+tsc_pace:
+	lfence
+	rdtsc
+	lfence
+	mov	%eax, %ecx
+	.rept	PACE_STORES / 32
+	.rept	32
+	push	%rcx
+	.endr
+	add	$32 * 8, %rsp
+	.endr
+	lfence
+	rdtsc
+	sub	%ecx, %eax
+	ret
+
 	.section .note.GNU-stack, "", @progbits
