@@ -154,12 +154,19 @@ def test_a_later_fragment_overrides_an_earlier_one(tree, write):
         ("# CONFIG_PARNT is not set", r"a.config:1: .* did you mean CONFIG_PARENT\?"),
         ("CONFIG_RETPOLINE=y", r"did you mean CONFIG_MITIGATION_RETPOLINE\?"),
         ("CONFIG_WIBBLE=y", r"a.config:1: this kernel has no option CONFIG_WIBBLE$"),
+        ("CONFIG_CHILD=y # if it exists", r"'CONFIG_CHILD=y' did not take effect"),
     ],
 )
 def test_an_option_without_effect_is_refused(tree, write, text, message):
     with pytest.raises(UsageError, match=message):
         make(tree, fragments=(write("a.config", text),))
     assert not list(cache.entries("kernels")) + list(cache.entries("objects"))
+
+
+def test_one_fragment_can_name_an_option_before_and_after_its_renaming(tree, write):
+    text = "CONFIG_RETPOLINE=y # if it exists\nCONFIG_MITIGATION_RETPOLINE=y # if it exists\n"
+    options = make(tree, fragments=(write("a.config", text),)).describe()["options"]
+    assert [name for name in options if "RETPOLINE" in name] == ["CONFIG_MITIGATION_RETPOLINE"]
 
 
 def test_an_absent_option_is_not_set(tree, write, capsys):

@@ -4,7 +4,7 @@
 import pytest
 
 from xperf_lab import resources, results
-from xperf_lab.kernel import KernelSpec, config, configure, host_arch
+from xperf_lab.kernel import KernelSpec, config, configure, host_arch, series
 from xperf_lab.study import reader
 
 STUDY = """\
@@ -112,10 +112,12 @@ def test_the_caches_are_off_for_that_variant_alone(lab, tmp_path):
 
 
 @pytest.mark.full
-def test_the_fragments_take_effect(arch):
+@pytest.mark.parametrize("line", series.lines())
+def test_the_fragments_take_effect(line, arch):
     study = reader.read(resources.STUDIES / "hardening.toml", reader.Overrides(arch=arch))
     fragments = [path for variant in study.variants for path in variant.kernel.fragments]
     fragments.append(resources.KCONFIG / "debug-info.config")
-    found = config.read(configure(KernelSpec(arch=arch, fragments=tuple(fragments))))
-    wanted = [setting.name for path in fragments for setting in config.read_settings(path)]
+    found = config.read(configure(KernelSpec(line, arch=arch, fragments=tuple(fragments))))
+    settings = [setting for path in fragments for setting in config.read_settings(path)]
+    wanted = [setting.name for setting in settings if not setting.optional]
     assert len(wanted) > 5 and {found[name] for name in wanted} == {"y"}

@@ -12,8 +12,10 @@ objects := $(patsubst %.txt,$(O)/%.o,$(sort $(wildcard arch/*/*/*.txt kernel/*.t
 tinyconfig:
 	@echo CONFIG_TINY=y > $(O)/.config
 
-# As the Kconfig file says: CHILD depends on PARENT, and PARENT selects HELPER.
+# As the Kconfig file says: CHILD depends on PARENT, PARENT selects HELPER, and there is no
+# RETPOLINE.
 olddefconfig:
+	@sed -i /^CONFIG_RETPOLINE/d $(O)/.config
 	@cd $(O); grep -qx CONFIG_PARENT=y .config || sed -i /CONFIG_CHILD/d .config
 	@cd $(O); ! grep -qx CONFIG_PARENT=y .config || echo CONFIG_HELPER=y >> .config
 

@@ -15,6 +15,7 @@ from xperf_lab.errors import UsageError
 CONFIG_LIMIT = 4 * files.MIB
 UNSET = "n"
 
+_OPTIONAL = "# if it exists"
 _SET = re.compile(r'(CONFIG_\w+)\s*=\s*("(?:[^"\\]|\\.)*"|[^\s"#]*)\s*(?:#.*)?', re.ASCII)
 _NOT_SET = re.compile(r"#\s*(CONFIG_\w+)\s+is\s+not\s+set\s*(?:#.*)?", re.ASCII | re.IGNORECASE)
 _VALUE = re.compile(r'[ymn]|-?\d+|(0[xX])?[0-9a-fA-F]+|".*"|')
@@ -30,6 +31,7 @@ class Setting:
     value: str
     file: Path
     line: int
+    optional: bool = False  # a kernel that has no such option may go without
 
     @property
     def place(self) -> str:
@@ -59,7 +61,7 @@ def parse_settings(text: str, path: Path) -> list[Setting]:
         if not line.isascii() and '"' not in line:
             line = " ".join(line.split())  # no-break spaces, from a web page
         if (match := _SET.fullmatch(line)) and _VALUE.fullmatch(match[2]):
-            settings.append(Setting(match[1], match[2], path, number))
+            settings.append(Setting(match[1], match[2], path, number, line.endswith(_OPTIONAL)))
         elif match := _NOT_SET.fullmatch(line):
             settings.append(Setting(match[1], UNSET, path, number))
         elif (line and not line.startswith("#")) or _NEARLY_NOT_SET.fullmatch(line):

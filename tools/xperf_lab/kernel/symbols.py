@@ -40,7 +40,11 @@ def definitions(tree: Path, changes: Changes) -> dict[str, dict[str, str]]:
 
 def check_names(settings: Iterable[Setting], tree: Path, changes: Changes) -> None:
     """Refuse misspelt options in the user's fragments, before anything is built."""
-    own = [setting for setting in settings if not setting.file.is_relative_to(resources.KCONFIG)]
+    own = [
+        setting
+        for setting in settings
+        if not setting.optional and not setting.file.is_relative_to(resources.KCONFIG)
+    ]
     known = definitions(tree, changes) if own else {}
     problems = []
     for setting in [setting for setting in own if setting.name not in known][:MOST_PROBLEMS]:
@@ -71,9 +75,10 @@ def check_effect(settings: Iterable[Setting], result: Mapping[str, str], tree: P
     lost = [
         setting for setting in settings if not _same(setting.value, result.get(setting.name, UNSET))
     ]
+    known = definitions(tree, {}) if lost else {}
+    lost = [setting for setting in lost if setting.name in known or not setting.optional]
     if not lost:
         return
-    known = definitions(tree, {})
     problems = [
         f"{setting.place}: '{config.format_option(setting.name, setting.value)}' did not take "
         f"effect: {_reason(setting, result, known)}"
