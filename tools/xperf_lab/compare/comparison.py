@@ -4,6 +4,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from xperf_lab.compare.amount import Amount
 from xperf_lab.compare.design import Design, arrange
@@ -62,12 +63,17 @@ class Comparison:
     """Everything that `compare` prints. design_notes are the notes on how sound it is."""
 
     rows: list[Row]
-    differences: list[Difference]
+    runs: tuple[list[Run], list[Run]]
     notes: list[str]
     design_notes: list[str]
     only_base: list[str]
     only_new: list[str]
     resolution: Amount
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        """What differs between the two environments."""
+        return split(self.runs)[0]
 
 
 def compare(
@@ -106,7 +112,7 @@ def compare(
     doubts = list(dict.fromkeys([*_design_notes(rows, designs), *_setup_notes(rows, *runs)]))
     notes += doubts + caveats(row.unit for row in rows)
     notes += (f"A run warned: {text}" for text in warnings(runs[0] + runs[1]))
-    return Comparison(rows, split(runs)[0], notes, doubts, only_base, only_new, resolution)
+    return Comparison(rows, runs, notes, doubts, only_base, only_new, resolution)
 
 
 def distinct(runs: Sequence[Run]) -> list[Run]:
