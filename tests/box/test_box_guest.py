@@ -215,3 +215,18 @@ def test_grub_reboots_if_the_image_does_not_load(installed, command, guests):
 def test_after_remove_the_boot_configuration_is_as_before(installed, command, guests, before):
     assert succeeded(command("remove", "lab1 lab2")).count("-xperf\n") == 2
     assert [guest.output(BOOT_STATE) for guest in guests] == before
+
+
+def test_a_package_from_the_config_and_modules_of_the_box(lab, guests, folder):
+    """Debian's own config would take too long, so the box is given the small one."""
+    small = gzip.decompress((folder / "config.gz").read_bytes()).decode()
+    loop = small.replace("# CONFIG_BLK_DEV_LOOP is not set", "CONFIG_BLK_DEV_LOOP=m")
+    (folder / "config").write_text(loop)
+    with (folder / "config").open() as config:
+        guests[0].output("cat >/boot/config-$(uname -r)", stdin=config)
+    options = ("--host", "lab1", "--ssh-config", "ssh_config", "--trim-modules")
+    done = lab("build", *options, "--package", "tar", "--output-dir", "host", cwd=folder)
+    with unpack(folder / succeeded(done).strip()) as package:
+        assert "virtio_blk" in package.module_names and "loop" not in package.module_names
+    changes = (folder / "host" / f"config-changes-{package.release}.txt").read_text()
+    assert "CONFIG_BLK_DEV_LOOP: m -> n" in changes and "CONFIG_XPERF: n -> y" in changes
