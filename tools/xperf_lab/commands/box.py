@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from xperf_lab import ui
 from xperf_lab.cli import Subparsers
+from xperf_lab.commands.options import positive_int
 from xperf_lab.errors import UnsupportedError, UsageError
 
 if TYPE_CHECKING:
@@ -62,19 +63,14 @@ def add_parser(subparsers: Subparsers) -> None:
     remove.add_argument("--release", help="only this kernel (default: all of xperf-lab's)")
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number from 1, not {text!r}")
-    return int(text)
-
-
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what to boot").add_argument
     add("--release", help="the kernel, if several are installed")
     add("--append", action="append", default=[], metavar="TEXT", help="options for every boot")
     add("--variant", action="append", default=[], metavar="NAME=OPTIONS",
         help="a set of boot options; several take turns, the first as baseline")  # fmt: skip
-    add("--boots", type=_positive, default=1, metavar="N", help="boots of each variant (default 1)")
+    add("--boots", type=positive_int, default=1, metavar="N",
+        help="boots of each variant (default 1)")  # fmt: skip
     add(
         "--isolate", type=int, metavar="CPU", help="keep other work off this CPU, and measure on it"
     )
@@ -95,11 +91,11 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
         help="keep the results here, and resume from here (default xperf-results)")  # fmt: skip
 
     add = parser.add_argument_group("if the box goes quiet").add_argument
-    add("--timeout", type=_positive, default=900, metavar="SECONDS",
+    add("--timeout", type=positive_int, default=900, metavar="SECONDS",
         help="wait this long after a reboot (default 900)")  # fmt: skip
-    add("--lease", type=_positive, default=300, metavar="SECONDS",
+    add("--lease", type=positive_int, default=300, metavar="SECONDS",
         help="the box reboots itself after this long without word (default 300)")  # fmt: skip
-    add("--measure-timeout", type=_positive, default=1800, metavar="SECONDS",
+    add("--measure-timeout", type=positive_int, default=1800, metavar="SECONDS",
         help="the limit for one run of xperf (default 1800)")  # fmt: skip
     add("--reset-command", metavar="COMMAND",
         help="run this here if the box does not return; $XPERF_HOST names the box")  # fmt: skip

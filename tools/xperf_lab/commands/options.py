@@ -28,6 +28,11 @@ def seconds(text: str) -> float:
     return value
 
 
+def arch_name(text: str) -> str:
+    """Parse an architecture for argparse, under any of its names."""
+    return ALIASES.get(text, text)
+
+
 def add_kernel_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that say which kernel to build."""
     group = parser.add_argument_group("kernel options")
@@ -41,7 +46,7 @@ def add_kernel_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--arch",
         default=host_arch(),
-        type=lambda name: ALIASES.get(name, name),
+        type=arch_name,
         choices=list(ARCHES),
         help="the architecture (default: this machine's)",
     )

@@ -11,7 +11,6 @@ from xperf_lab.cli import Subparsers
 from xperf_lab.commands import options
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.kernel import ARCHES
-from xperf_lab.kernel.arch import ALIASES
 
 if TYPE_CHECKING:
     from xperf_lab.study.model import Study
@@ -50,12 +49,7 @@ def add_parser(subparsers: Subparsers) -> None:
     )
     add = parser.add_argument_group("in place of the study's own keys").add_argument
     add("--boots", type=options.positive_int, metavar="N", help="the boots of each variant")
-    add(
-        "--arch",
-        type=lambda name: ALIASES.get(name, name),
-        choices=list(ARCHES),
-        help="the architecture",
-    )
+    add("--arch", type=options.arch_name, choices=list(ARCHES), help="the architecture")
     add("--kernel", metavar="LINE|DIR|TARBALL", help="the baseline's source")
     add("--accel", choices=["auto", "kvm", "exact"], help="how QEMU runs")
     add("--host", metavar="SSH-DESTINATION", help="run on this lab box, not in QEMU")
