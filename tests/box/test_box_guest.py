@@ -28,6 +28,21 @@ HERE = Path(__file__).parent
 QUICK = ("--probe", "syscall,fault", "--xperf-args=--samples 256", "--lease", "1200")
 # Without its initramfs the kernel has no disk driver, and panics for want of a root.
 PANIC = "initcall_blacklist=populate_rootfs"
+STUDY = """
+probes = ["syscall"]
+samples = 256
+detail = true
+boots = 1
+baseline = { name = "off", append = "pti=off" }
+variant = [{ name = "pti", append = "pti=on" }]
+
+[[workload]]
+name = "option"
+command = "grep -c pti=on /proc/cmdline || :"
+pattern = '(\\d+)'
+unit = "lines"
+better = "lower"
+"""
 BOOT_STATE = """
 find /boot /etc/default /etc/grub.d /etc/kernel /etc/systemd -type f ! -name random-seed \
     -exec md5sum {} + | sort
@@ -202,6 +217,17 @@ def test_a_campaign_on_the_box_itself(installed, guests, repo, folder):
     (measured,) = results.parse(lab1.output("cat out/local/default/boot-1.json"), "lab1")["runs"]
     assert (measured["environment"]["cpu"], measured["environment"]["isolated"]) == (1, True)
     assert "u2k" in lab1.output(run)
+
+
+def test_a_study_with_a_workload(installed, lab, guests, folder):
+    (folder / "study.toml").write_text(STUDY)
+    where = ("--host", "lab2", "--ssh-config", "ssh_config")
+    succeeded(lab("study", "study.toml", *where, "-o", "study", cwd=folder))
+    assert on_usual_kernel(guests[1])
+    for name, isolating in (("off", 0), ("pti", 1)):
+        probes, workload = results.load(folder / "study" / name)["runs"]
+        assert ("entry.pagetable" in probes["probes"]["syscall"]["spans"]) == isolating
+        assert workload["metrics"]["option"]["value"] == isolating
 
 
 def test_grub_reboots_if_the_image_does_not_load(installed, command, guests):
