@@ -127,6 +127,14 @@ def test_any_key_with_any_value_is_read_or_refused(read, edits):
         assert "pti" in summary.plan(study)
 
 
+@pytest.mark.parametrize("setting", ['probes = ["sycall"]', 'working_set = "lots"'])
+def test_what_xperf_would_refuse_is_refused_before_any_build(lab, tmp_path, setting):
+    (tmp_path / "s.toml").write_text(f'{setting}\n[[variant]]\nname = "a"\n')
+    done = lab("study", "s.toml", "-o", "out", cwd=tmp_path)
+    assert done.returncode == 2 and not (tmp_path / "out").exists()
+    assert "s.toml: --" in done.stderr and setting.split('"')[1] in done.stderr
+
+
 @pytest.mark.parametrize("name", ["mitigations", "kpti-pcid", "hardening"])
 def test_the_shipped_studies_are_found_by_name(lab, tmp_path, name, arch):
     done = lab("study", name, "--arch", arch, "--dry-run", cwd=tmp_path)

@@ -2,7 +2,6 @@
 """xperf-lab run: build a kernel, boot it in QEMU and measure in it."""
 
 import argparse
-import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,6 @@ from pathlib import Path
 from xperf_lab import files, kernel, process, results, ui, vm
 from xperf_lab.cli import Subparsers
 from xperf_lab.commands import options
-from xperf_lab.errors import UsageError
 from xperf_lab.kernel import builder, recipe
 from xperf_lab.vm import accel, effect, qemu
 
@@ -74,7 +72,7 @@ def xperf_arguments(args: argparse.Namespace) -> list[str]:
 def main(args: argparse.Namespace) -> int:
     """Run the subcommand."""
     spec, boot, words = options.kernel_spec(args), options.boot_spec(args), xperf_arguments(args)
-    _check_arguments(words)
+    vm.check_arguments(words)
     if args.dry_run:
         _describe(spec, boot, words)
         return 0
@@ -105,16 +103,6 @@ def main(args: argparse.Namespace) -> int:
             results.save(result, args.output)
     files.write_output(None, results.dumps(result) if args.json else results.render(result))
     return 0
-
-
-def _check_arguments(words: list[str]) -> None:
-    """Have this machine's xperf read the options now, and not the guest's after a long build."""
-    if not words or not kernel.ARCHES[kernel.host_arch()].native:
-        return
-    command: process.Command = [vm.xperf_binary(kernel.host_arch()), "run", *words, "--version"]
-    done = subprocess.run(command, capture_output=True, errors="replace", check=False)
-    if done.returncode == UsageError.status:
-        raise UsageError(done.stderr.strip().removeprefix("xperf: "))
 
 
 def _describe(spec: kernel.KernelSpec, boot: vm.BootSpec, words: list[str]) -> None:

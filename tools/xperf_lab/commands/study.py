@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from xperf_lab import files, ui
+from xperf_lab import files, ui, vm
 from xperf_lab.cli import Subparsers
 from xperf_lab.commands import options
 from xperf_lab.errors import FailedError, UsageError
@@ -62,6 +62,10 @@ def _read(args: argparse.Namespace) -> "Study":
 
     overrides = reader.Overrides(args.arch, args.kernel, args.accel, args.host, args.ssh_config)
     study = reader.read(reader.locate(args.study), overrides)
+    try:
+        vm.check_arguments(study.xperf_args)
+    except UsageError as error:
+        raise UsageError(f"{args.study}: {error}") from None
     if args.boots and args.boots > reader.MOST_BOOTS:
         raise UsageError(f"--boots is at most {reader.MOST_BOOTS}")
     names = [variant.name for variant in study.variants]

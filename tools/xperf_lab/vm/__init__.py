@@ -12,7 +12,7 @@ from xperf_lab.vm.guest import (
     xperf_command,
 )
 from xperf_lab.vm.machine import CommandResult, Guest, GuestError, GuestOutput
-from xperf_lab.vm.programs import xperf_binary
+from xperf_lab.vm.programs import check_arguments, xperf_binary
 from xperf_lab.vm.spec import BootSpec
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "GuestOutput",
     "boot_for",
     "check_accel",
+    "check_arguments",
     "measure",
     "resolve_accel",
     "result_of",

@@ -3,11 +3,13 @@
 
 import os
 import shutil
-from collections.abc import Callable
+import subprocess
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from xperf_lab import files, process, resources, ui
-from xperf_lab.kernel import ARCHES, cache
+from xperf_lab.errors import UsageError
+from xperf_lab.kernel import ARCHES, cache, host_arch
 
 INIT_SOURCE = Path(__file__).with_name("init.c")
 
@@ -34,6 +36,16 @@ def xperf_binary(arch: str) -> Path:
     ]
     sources = {str(path.relative_to(resources.ROOT)): path for path in needed}
     return _program("xperf", arch, sources, command)
+
+
+def check_arguments(words: Sequence[str]) -> None:
+    """Have this machine's xperf read the options now, and not the guest's after a long build."""
+    if not words or not ARCHES[host_arch()].native:
+        return
+    command: process.Command = [xperf_binary(host_arch()), "run", *words, "--version"]
+    done = subprocess.run(command, capture_output=True, errors="replace", check=False)
+    if done.returncode == UsageError.status:
+        raise UsageError(done.stderr.strip().removeprefix("xperf: "))
 
 
 def _is_source(path: Path) -> bool:
