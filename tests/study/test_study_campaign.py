@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from xperf_lab import results
+from xperf_lab import report, results
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.files import claim_folder
 from xperf_lab.kernel import KernelSpec
@@ -117,6 +117,7 @@ def test_only_a_variant_that_changed_nothing_is_flagged(bench):
     assert said["silent"].endswith("but the figures differ")
     runs = results.load(bench.folder.path)["runs"]
     assert {run["variant"] for run in runs if run.get("warnings")} == {"idle"}
+    assert "A run warned: idle changed nothing" in report.render(runs)
 
 
 def test_a_failed_workload_keeps_the_probes_and_is_run_again(bench):

@@ -49,7 +49,7 @@ def outcome(study: Study, folder: Folder, failures: Mapping[str, LabError]) -> s
         lines = [f"FAILED: {str(failures[name]).splitlines()[0]}"] if name in failures else []
         if name != baseline and runs[name] and runs[baseline]:
             found = effect(runs[baseline], runs[name])
-            folder.flag(name, NOTHING, found.nothing)
+            folder.flag(name, f"{name} {NOTHING}", found.nothing)
             lines += found.lines()
         rows += [[f"  {name}" if line is lines[0] else "", line] for line in lines]
     everything = [run for found in runs.values() for run in found]
