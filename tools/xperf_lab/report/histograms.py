@@ -2,6 +2,7 @@
 """The distributions that result files keep, as arrays of (value, count) rows."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def pooled(runs: Iterable[Run], probe: str) -> Histogram:
             parts.append(_array(stored, f"{probe}/total") * (run["clock"].get("scale", 1), 1))
     joined = np.concatenate(parts)
     joined = joined[joined[:, 1] > 0]
-    return joined[np.argsort(joined[:, 0])]
+    return joined[np.argsort(joined[:, 0], kind="stable")]
 
 
 def quantile(histogram: Histogram, share: float) -> float:
@@ -47,9 +48,11 @@ def _array(stored: Any, where: str) -> Histogram:
     if isinstance(stored, bytes):
         return np.frombuffer(stored).reshape(-1, 2)
     try:
-        array = np.array(stored, dtype=np.float64)
+        pairs = set(map(type, stored)) == {list} and set(map(len, stored)) == {2}
+        # Quicker than np.array(), which first has to find the shape.
+        array = np.fromiter(chain.from_iterable(stored), np.float64)
     except (TypeError, ValueError, OverflowError):
-        array = np.empty(0)
-    if array.shape[1:] != (2,) or not (abs(array) < LARGEST).all():
+        pairs = False
+    if not pairs or not (abs(array) < LARGEST).all():
         raise UsageError(f"{where}: the histogram is not a list of [value, count] pairs")
-    return array
+    return array.reshape(-1, 2)

@@ -185,7 +185,9 @@ def _distributions(columns: list[Column], units: dict[str, str], cut: str) -> It
             counts, _ = np.histogram(pool[:, 0], edges, weights=pool[:, 1])
             floor = y + 0.3
             tops = floor - 0.75 * counts / counts.max()
-            panel.stairs(tops, edges, baseline=floor, fill=True, color="#4c6a87")
+            # Not stairs(), which is slow to find its own extent.
+            xs, ys = np.repeat(edges, 2)[1:-1], np.repeat(tops, 2)
+            panel.fill_between(xs, ys, floor, color="#4c6a87", linewidth=0)
             panel.axhline(floor, color="#bbbbbb", linewidth=0.5)
             panel.plot(quantile(pool, 0.5), floor + 0.1, "k^", markersize=3.5)
             panel.plot(
