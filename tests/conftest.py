@@ -41,6 +41,15 @@ def lab():
     return run
 
 
+@pytest.fixture(scope="session")
+def abi_include(repo, tmp_path_factory):
+    """A folder with linux/xperf.h, taken from the series."""
+    folder = tmp_path_factory.mktemp("abi")
+    header = folder / "include/linux/xperf.h"
+    subprocess.run(["make", "-s", "-C", repo / "xperf", f"O={folder}", header], check=True)
+    return folder / "include"
+
+
 @pytest.fixture(scope="session", params=list(ARCHES))
 def arch(request):
     """Each architecture in turn."""

@@ -74,14 +74,6 @@ def counts(boot_on):
 
 
 @pytest.fixture(scope="session")
-def abi_include(repo, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("abi")
-    header = folder / "include/linux/xperf.h"
-    subprocess.run(["make", "-s", "-C", repo / "xperf", f"O={folder}", header], check=True)
-    return folder / "include"
-
-
-@pytest.fixture(scope="session")
 def programs(arch, abi_include, tmp_path_factory):
     """The files of guest/*.c for a guest's /bin, given their names."""
     folder, guest = tmp_path_factory.mktemp(arch), HERE / "guest"

@@ -19,13 +19,11 @@ PACES = {"x86_64": ("tsc_pace", 532), "arm64": ("cntvct_pace", 531)}
 
 
 @pytest.mark.boot
-def test_it_times_its_stores_and_returns(kernel, repo, tmp_path):
+def test_it_times_its_stores_and_returns(kernel, repo, abi_include, tmp_path):
     name, instructions = PACES[kernel.arch]
-    header = tmp_path / "include/linux/xperf.h"
-    subprocess.run(["make", "-s", "-C", repo / "xperf", f"O={tmp_path}", header], check=True)
     (tmp_path / "main.c").write_text(MAIN)
     stubs = repo / f"xperf/arch/{kernel.arch}/stubs.S"
-    flags = ["-static", f"-DPACE={name}", f"-I{repo / 'xperf'}", "-Iinclude", "-o", "pace"]
+    flags = ["-static", f"-DPACE={name}", f"-I{repo / 'xperf'}", f"-I{abi_include}", "-o", "pace"]
     gcc = ARCHES[kernel.arch].require_gcc()
     subprocess.run([gcc, *flags, "main.c", stubs], cwd=tmp_path, check=True)
     boot = vm.BootSpec(accel="exact", timeout=900)
