@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """The kernel's own checks have nothing to say about the series."""
 
+from pathlib import Path
+
 import pytest
 
 from xperf_lab import resources, vm
@@ -15,7 +17,9 @@ FRAGMENTS = ("debug", "debug-x86_64", "caches-off")
 @pytest.fixture(scope="module")
 def debug_kernel(arch):
     fragments = tuple(resources.KCONFIG / f"{name}.config" for name in FRAGMENTS)
-    return build(KernelSpec(arch=arch, fragments=fragments))
+    return build(
+        KernelSpec(arch=arch, fragments=(*fragments, Path(__file__).with_name("mtrr.config")))
+    )
 
 
 def test_it_builds_without_a_warning(debug_kernel):
@@ -39,7 +43,7 @@ def test_it_runs_without_a_warning(debug_kernel, route, boot_on, programs, check
 
 
 def test_the_caches_always_come_back(debug_kernel, boot_on, programs, check_output):
-    boot = boot_on("switch", accel="emulated", cpus=2)
+    boot = boot_on("switch", "threadirqs", accel="emulated", cpus=2)
     output = vm.run_guest(debug_kernel, boot, [["/bin/caches"]], programs("caches"))
     check_output(output)
-    assert output.results[0].stdout.count("ok ") == 17
+    assert output.results[0].stdout.count("ok ") == 21

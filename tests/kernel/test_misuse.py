@@ -34,6 +34,13 @@ def test_a_32_bit_task_is_refused(stamped, boot_on, abi_include, request, tmp_pa
     assert output.results[0].status == STATUS_COMPAT
 
 
+@pytest.mark.parametrize("arch", ["arm64"], scope="session")
+def test_a_resume_point_need_not_be_a_landing_pad(stamped, boot_on, programs, check_output):
+    files = programs("branch_type_arm64")
+    boot = boot_on("plain", cpu_model="max,pauth-impdef=on")
+    check_output(vm.run_guest(stamped, boot, [list(files)], files))
+
+
 def test_a_missing_counter_is_refused_at_boot(stamped):
     model = "cortex-a53,pmu=off" if stamped.arch == "arm64" else None
     boot = vm.BootSpec(append="xperf=cycles", cpu_model=model, accel="exact", timeout=900)

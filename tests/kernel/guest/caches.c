@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* CR0.CD goes on for every CPU, and always goes off again. */
 #include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "probe.h"
@@ -92,11 +96,52 @@ static void back_when_the_owner_dies(void)
 	kill(heir, SIGKILL);
 }
 
+static double seconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec + now.tv_nsec / 1e9;
+}
+
+/* With threadirqs, a timer in a softirq would wait for this thread to give up the CPU. */
+static void back_though_nothing_else_is_scheduled(void)
+{
+	struct sched_param highest = { .sched_priority = 99 }, normal = { 0 };
+	struct xperf_info info;
+	double start;
+	int fd;
+
+	pin(0);
+	check(sched_setscheduler(0, SCHED_FIFO, &highest) == 0);
+	fd = caches_off(100, 0);
+	for (start = seconds(); seconds() - start < 0.6;)
+		continue;
+	check(fd >= 0 && !xperf(XPERF_OP_INFO, &info, sizeof(info)) &&
+	      !(info.flags & XPERF_INFO_DCACHE_OFF));
+	sched_setscheduler(0, SCHED_OTHER, &normal);
+	close(fd);
+}
+
+/* An MTRR change turns the caches on.  A run that met one must not end with the bit set. */
+static void not_off_again_behind_the_owners_back(void)
+{
+	int fd = caches_off(2000, 0), mtrr = open("/proc/mtrr", O_WRONLY);
+
+	check(dprintf(mtrr, "base=0x100000000 size=0x1000 type=write-through\n") > 0);
+	usleep(1700000);
+	check(cpus_without_caches() == 0);
+	close(mtrr);
+	close(fd);
+}
+
 int main(void)
 {
 	bad_requests();
 	back_on_close();
 	back_at_the_limit();
 	back_when_the_owner_dies();
+	back_though_nothing_else_is_scheduled();
+	not_off_again_behind_the_owners_back();
 	return finish();
 }

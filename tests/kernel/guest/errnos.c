@@ -114,6 +114,23 @@ static void keep_only(uint64_t capabilities)
 	check(syscall(SYS_capset, &header, data) == 0);
 }
 
+static long delay(__u32 turns, __u32 flags)
+{
+	struct xperf_delay request = { turns, flags };
+
+	return xperf(XPERF_OP_DELAY, &request, sizeof(request));
+}
+
+static void delays(void)
+{
+	check(delay(1, 0) == 0 && delay(XPERF_DELAY_MAX_TURNS, 0) == 0);
+	check(delay(0, 0) == -EINVAL);
+	check(delay(XPERF_DELAY_MAX_TURNS + 1, 0) == -EINVAL);
+	check(delay(1, 1) == -EINVAL);
+	check(xperf(XPERF_OP_DELAY, NULL, 8) == -EFAULT);
+	check(xperf(XPERF_OP_DELAY, NULL, 7) == -EINVAL);
+}
+
 static void privilege(void)
 {
 	struct xperf_caches_off caches = { .limit_ms = 1 };
@@ -140,5 +157,6 @@ int main(void)
 	probes();
 	trapping_counter();
 	privilege();
+	delays();
 	return finish();
 }

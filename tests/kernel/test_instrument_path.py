@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the instrument must not do on a crossing.  It would cost time, which no count shows."""
+
+import re
+
+import pytest
+
+from xperf_lab.trace.record import record
+
+READ = {"x86_64": r"rdtsc", "arm64": r"mrs\s.*cntvct_el0"}
+FENCE = {"x86_64": "lfence", "arm64": "isb"}
+
+
+@pytest.fixture(scope="module", params=["syscall-null", "fault-null"])
+def steps(request, stamped, boot_on):
+    return record(stamped, boot_on("switch"), request.param).instructions
+
+
+def test_each_inner_stamp_has_a_fence_on_both_sides(stamped, steps):
+    reads = [i for i, step in enumerate(steps) if re.match(READ[stamped.arch], step.text)]
+    around = [(steps[i - 1].text, steps[i + 1].text) for i in reads[1:-1]]
+    assert around == [(FENCE[stamped.arch],) * 2] * 3
+
+
+def test_its_own_calls_and_returns_all_lie_in_its_own_span(steps):
+    """A return thunk there would book the instrument's returns to a mitigation."""
+    ours = [step for step in steps if re.match(r"xperf_(?!stamp_first)", step.symbol)]
+    assert {step.span for step in ours} == {"instrument"}
+
+
+@pytest.mark.parametrize("arch", ["x86_64"], scope="session")
+def test_nothing_per_cpu_is_touched_with_user_page_tables(steps):
+    """Those pages are not global: without PCID, each access would be a page walk."""
+    last_switch = max(i for i, step in enumerate(steps) if step.text.endswith(", %cr3"))
+    assert steps[last_switch].span == "exit"
+    assert [step.text for step in steps[last_switch:] if "%gs:" in step.text] == []
+
+
+@pytest.mark.parametrize("arch", ["x86_64"], scope="session")
+def test_verw_comes_before_the_last_stamp(steps):
+    """It takes the place of a NOP."""
+    assert [step.span for step in steps if step.text.startswith("verw")] == ["exit"]
+    assert [step.span for step in steps if step.text.endswith(", %cr3")] == ["entry", "exit"]
