@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Fixtures for every test."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from xperf_lab.kernel import ARCHES, KernelSpec, build
+from xperf_lab.kernel import ARCHES, DEFAULT_LINE, KernelSpec, build
 
 REPO = Path(__file__).resolve().parent.parent
 
@@ -48,6 +49,37 @@ def abi_include(repo, tmp_path_factory):
     header = folder / "include/linux/xperf.h"
     subprocess.run(["make", "-s", "-C", repo / "xperf", f"O={folder}", header], check=True)
     return folder / "include"
+
+
+@pytest.fixture(scope="session")
+def debian_mirror():
+    """The mirror that apt uses here, in a list.  With none, mmdebstrap picks its own."""
+    command = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]
+    return subprocess.check_output(command, text=True).split()[:1]
+
+
+@pytest.fixture(scope="session")
+def debian_configs(tmp_path_factory):
+    """The packed file of a flavour of Debian's configs, given an architecture and the flavour."""
+
+    @functools.cache
+    def download(name):
+        # With lists of its own, since the package may be another architecture's.
+        folder = tmp_path_factory.mktemp("configs")
+        (folder / "lists/partial").mkdir(parents=True)
+        apt = ["apt-get", "-qq", f"-oAPT::Architecture={name}", f"-oAPT::Architectures={name}"]
+        apt += [f"-oDir::State::lists={folder}/lists", f"-oDir::Cache={folder}"]
+        apt += ["-oDir::State::status=/dev/null"]
+        subprocess.run([*apt, "update"], check=True)
+        subprocess.run([*apt, "download", f"linux-config-{DEFAULT_LINE}"], check=True, cwd=folder)
+        subprocess.run(["dpkg-deb", "--extract", next(folder.glob("*.deb")), folder], check=True)
+        return folder
+
+    def find(arch, flavour=""):
+        name = {"x86_64": "amd64", "arm64": "arm64"}[arch]
+        return next(download(name).glob(f"usr/src/*/config.{name}_none_{flavour}{name}.xz"))
+
+    return find
 
 
 @pytest.fixture(scope="session", params=list(ARCHES))

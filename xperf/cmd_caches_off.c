@@ -4,6 +4,7 @@
  * them back on when this process ends, however it ends.
  */
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "collect/caches.h"
 #include "commands.h"
 #include "machine/kernel.h"
 #include "options.h"
@@ -22,7 +24,8 @@ static void usage(void)
 	     "\n"
 	     "Run COMMAND with the caches of every CPU off (CR0.CD). The whole machine becomes\n"
 	     "hundreds of times slower. It takes root, and an x86-64 kernel with\n"
-	     "CONFIG_XPERF_CACHES_OFF. Exits 4 if COMMAND fails or outlasts the limit.\n"
+	     "CONFIG_XPERF_CACHES_OFF. Exits 3 unless a pointer chase shows that they are off,\n"
+	     "and 4 if COMMAND fails or outlasts the limit.\n"
 	     "\n"
 	     "  -t, --time SECONDS   when the caches come back at the latest (up to 3600)\n"
 	     "  -h, --help\n"
@@ -61,6 +64,7 @@ int cmd_caches_off(int argc, char **argv)
 		{ "help", no_argument,	     NULL, 'h' },
 		{ 0 }
 	};
+	struct cpu_identity identity = { 0 };
 	int option, fd, status;
 	double seconds = 0;
 	bool still_off;
@@ -76,7 +80,8 @@ int cmd_caches_off(int argc, char **argv)
 		die(EXIT_USAGE,
 		    "caches-off needs --time and a command; see 'xperf caches-off --help'");
 
-	fd = kernel_caches_off(seconds);
+	arch_identify(sched_getcpu(), &identity);
+	fd = caches_off(seconds, &identity);
 	status = run_command(argv + optind);
 	still_off = kernel_caches_are_off();
 	close(fd);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "check/check.h"
 #include "commands.h"
 #include "options.h"
 #include "output/output.h"
@@ -17,13 +18,14 @@ struct request {
 	struct settings settings;
 	struct cpu_list cpus;
 	const char *output;
-	bool json, histogram;
+	bool json, histogram, check;
 };
 
 static void usage(void)
 {
 	puts("Usage: xperf [run] [OPTION...]     time crossings between user mode and the kernel\n"
 	     "       xperf info [OPTION...]      say whether this machine is fit to measure on\n"
+	     "       xperf check [OPTION...]     test the stamps on this machine\n"
 	     "       xperf caches-off ...        run a command with the CPU caches off\n"
 	     "\n"
 	     "Any kernel gives the round trip. One with the xperf patches, booted with\n"
@@ -40,6 +42,7 @@ static void usage(void)
 	     "      --counter NAME       auto, timer, or cycles (the PMU of arm64)\n"
 	     "      --clock MODE         auto, exact (count instructions in QEMU) or emulated\n"
 	     "      --caches-off SECONDS measure with the caches off, for at most so long\n"
+	     "      --check              run 'xperf check' first, and keep its verdicts\n"
 	     "      --histogram          draw each distribution\n"
 	     "      --json               print the result file in place of the table\n"
 	     "  -o, --output FILE        save the result file\n"
@@ -87,7 +90,7 @@ static bool parse(int argc, char **argv, struct request *request)
 {
 	enum {
 		SPLIT = 256, NO_SPLIT, DETAIL, WORKING_SET, COUNTER, CLOCK, CACHES_OFF,
-		HISTOGRAM, JSON
+		CHECK, HISTOGRAM, JSON
 	};
 	static const struct option options[] = {
 		{ "probe",	 required_argument, NULL, 'p' },
@@ -101,6 +104,7 @@ static bool parse(int argc, char **argv, struct request *request)
 		{ "counter",	 required_argument, NULL, COUNTER },
 		{ "clock",	 required_argument, NULL, CLOCK },
 		{ "caches-off",	 required_argument, NULL, CACHES_OFF },
+		{ "check",	 no_argument,	    NULL, CHECK },
 		{ "histogram",	 no_argument,	    NULL, HISTOGRAM },
 		{ "json",	 no_argument,	    NULL, JSON },
 		{ "output",	 required_argument, NULL, 'o' },
@@ -108,9 +112,6 @@ static bool parse(int argc, char **argv, struct request *request)
 		{ "version",	 no_argument,	    NULL, 'V' },
 		{ 0 }
 	};
-	/* In the order of their enums */
-	static const char * const counters[] = { "auto", "timer", "cycles", NULL };
-	static const char * const modes[] = { "auto", "exact", "emulated", NULL };
 	struct settings *s = &request->settings;
 	bool split = false, no_split = false;
 	const char *cpus = NULL;
@@ -143,14 +144,17 @@ static bool parse(int argc, char **argv, struct request *request)
 			s->working_set = option_size("--working-set", optarg, MAX_WORKING_SET);
 			break;
 		case COUNTER:
-			s->counter = option_choice("--counter", optarg, counters);
+			s->counter = option_choice("--counter", optarg, counter_names);
 			break;
 		case CLOCK:
-			s->mode = option_choice("--clock", optarg, modes);
+			s->mode = option_choice("--clock", optarg, mode_names);
 			break;
 		case CACHES_OFF:
 			s->caches_off = option_seconds("--caches-off", optarg,
 						       CACHES_OFF_MAX_SECONDS);
+			break;
+		case CHECK:
+			request->check = true;
 			break;
 		case HISTOGRAM:
 			request->histogram = true;
@@ -292,6 +296,8 @@ int cmd_run(int argc, char **argv)
 		struct run *run = &runs[count];
 
 		run_prepare(run, &request.settings, request.cpus.cpu[count++]);
+		if (request.check)
+			run->checks = check_instrument(run);
 		run_measure(run, progress_show);
 		progress_clear();
 		if (run->partial)

@@ -14,6 +14,7 @@ static const struct {
 } commands[] = {
 	{ "run",	cmd_run },
 	{ "info",	cmd_info },
+	{ "check",	cmd_check },
 	{ "caches-off",	cmd_caches_off },
 };
 
@@ -26,7 +27,8 @@ static int dispatch(int argc, char **argv)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(argv[1], commands[i].name))
 			return commands[i].run(argc - 1, argv + 1);
-	die(EXIT_USAGE, "unknown command '%s'; the commands are run, info and caches-off", argv[1]);
+	die(EXIT_USAGE, "unknown command '%s'; the commands are run, info, check and caches-off",
+	    argv[1]);
 }
 
 int main(int argc, char **argv)

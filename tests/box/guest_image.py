@@ -49,13 +49,7 @@ def _run(folder, *argv, **options):
     return done.stdout
 
 
-def _mirror():
-    """The Debian mirror that apt uses here; with none, mmdebstrap picks its own."""
-    listed = _run("/", "apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian")
-    return listed.split()[:1]
-
-
-def _bootstrap(folder):
+def _bootstrap(folder, mirror):
     _run(folder, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", "key")
     key = shlex.quote((folder / "key.pub").read_text().strip())
     hooks = [
@@ -71,7 +65,7 @@ def _bootstrap(folder):
     _run(
         folder, "mmdebstrap", "--mode=unshare", "--variant=apt", "--architectures=amd64",
         "--include=" + ",".join(PACKAGES), f'--essential-hook=sh -c {configure} configure "$1"',
-        *(f"--customize-hook={hook}" for hook in hooks), SUITE, "root.tar", *_mirror(),
+        *(f"--customize-hook={hook}" for hook in hooks), SUITE, "root.tar", *mirror,
     )  # fmt: skip
 
 
@@ -92,7 +86,7 @@ def _install_bootloaders(folder):
     assert "first boot: finished" in console, console[-4000:]
 
 
-def image(cache):
+def image(cache, mirror):
     """Return the folder that holds disk.raw, the ssh key and the guest's host key."""
     recipe = b"".join(path.read_bytes() for path in sorted(SCRIPTS.glob("*.sh")))
     recipe += repr((SUITE, PACKAGES, PARTITIONS, FILESYSTEMS)).encode()
@@ -104,7 +98,7 @@ def image(cache):
             unfinished = folder.with_name("unfinished")
             shutil.rmtree(unfinished, ignore_errors=True)
             unfinished.mkdir()
-            _bootstrap(unfinished)
+            _bootstrap(unfinished, mirror)
             _assemble(unfinished)
             _install_bootloaders(unfinished)
             unfinished.rename(folder)

@@ -91,8 +91,8 @@ def packages(lab, folder):
 
 
 @pytest.fixture(scope="module")
-def guests(folder, packages):
-    image = helper("guest_image").image(cache.root())
+def guests(folder, packages, debian_mirror):
+    image = helper("guest_image").image(cache.root(), debian_mirror)
     machine = helper("guest_machine")
     with (
         machine.running(image, folder, "lab1", user="lab", uefi=False) as lab1,

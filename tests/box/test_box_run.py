@@ -57,7 +57,7 @@ def test_two_boxes_interleave_variants_and_end_as_they_began(
     for box in boxes:
         assert variants_booted(box) == ["1", "2", "2", "1", None]
         assert box.boots[0].startswith("root=/dev/sda2 ro panic=10 ")
-        assert "xperf=on isolcpus=domain,managed_irq,2 irqaffinity=0-1,3-3" in box.boots[0]
+        assert "xperf=on fred=off isolcpus=domain,managed_irq,2 irqaffinity=0-1,3-3" in box.boots[0]
         assert box.kernel == USUAL
         assert box.read("sys/devices/system/cpu/cpufreq/policy0/scaling_governor") == "powersave"
     runs = results.load(tmp_path / "out/lab2")["runs"]

@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Builds of just the objects that the series touches, where a whole kernel would take too long."""
 
-import lzma
 import re
-import subprocess
 
 import pytest
 from elftools.elf.constants import SH_FLAGS
@@ -16,7 +14,6 @@ pytestmark = pytest.mark.full
 
 SERIES = tuple(sorted((resources.PATCHES / DEFAULT_LINE).glob("*.patch")))
 FOLDERS = {"x86_64": "arch/x86/", "arm64": "arch/arm64/"}
-DEBIAN_ARCHES = {"x86_64": "amd64", "arm64": "arm64"}
 INCLUDED = ("asm-offsets", "xperf_64", "entry-xperf")
 
 
@@ -87,22 +84,7 @@ def test_clang_builds_it(arch, tmp_path):
         compile_quietly(space, touched(arch))
 
 
-def debian_config(arch, folder):
-    """Download the package with lists of its own, since it may be another architecture's."""
-    name = DEBIAN_ARCHES[arch]
-    (folder / "lists/partial").mkdir(parents=True)
-    apt = ["apt-get", "-qq", f"-oAPT::Architecture={name}", f"-oAPT::Architectures={name}"]
-    apt += [f"-oDir::State::lists={folder}/lists", f"-oDir::Cache={folder}"]
-    apt += ["-oDir::State::status=/dev/null"]
-    subprocess.run([*apt, "update"], check=True)
-    subprocess.run([*apt, "download", f"linux-config-{DEFAULT_LINE}"], check=True, cwd=folder)
-    subprocess.run(["dpkg-deb", "--extract", next(folder.glob("*.deb")), folder], check=True)
-    packed = next(folder.glob(f"usr/src/*/config.{name}_none_{name}.xz"))
-    (folder / "config").write_bytes(lzma.decompress(packed.read_bytes()))
-    return folder / "config"
-
-
-# What the stamps must refuse or make room for, and the tracer that selects PID_IN_CONTEXTIDR.
+# What the stamps must refuse or make room for.
 ON_TOP_OF_DEBIAN = {
     "x86_64": [
         f"CONFIG_{name}=y" for name in ("XEN_PV", "AMD_MEM_ENCRYPT", "INTEL_TDX_GUEST", "X86_FRED")
@@ -110,15 +92,14 @@ ON_TOP_OF_DEBIAN = {
     "arm64": [
         "CONFIG_UNMAP_KERNEL_AT_EL0=y",
         "CONFIG_QCOM_FALKOR_ERRATUM_1003=y",
-        "# CONFIG_CORESIGHT_SOURCE_ETM4X is not set",
     ],
 }
 
 
-def test_debians_config_builds_it(arch, tmp_path):
+def test_debians_config_builds_it(arch, debian_configs, tmp_path):
     # Debug information would need pahole, and changes no code.
     options = all_options(arch, tmp_path, "CONFIG_DEBUG_INFO_NONE=y", *ON_TOP_OF_DEBIAN[arch])
-    spec = KernelSpec(arch=arch, config=debian_config(arch, tmp_path), fragments=options)
+    spec = KernelSpec(arch=arch, config=debian_configs(arch), fragments=options)
     with workspace(spec) as space:
         compile_quietly(space, touched(arch))
 

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """In exact mode a span is a count of instructions, which proves where each stamp sits."""
 
+import json
 from pathlib import Path
 
 import pytest
 
 from xperf_lab import vm
 from xperf_lab.kernel import KernelSpec, build
-from xperf_lab.trace.record import record
 
 PATCHES = Path(__file__).parent / "patches"
 SPANS = ("u2k", "entry", "handler", "instrument", "exit", "k2u")
@@ -79,13 +79,13 @@ def test_clearing_the_branch_history_grows_entry(stamped, counts):
     assert after["k2u"] == before["k2u"] and after["u2k"] <= before["u2k"]
 
 
-@pytest.mark.parametrize("arch", ["x86_64"], scope="session")
-@pytest.mark.parametrize("probe", ["syscall-null", "fault-null"])
-def test_verw_comes_before_the_last_stamp(stamped, probe, boot_on):
-    """It takes the place of a NOP, so no count shows it."""
-    steps = record(stamped, boot_on("switch"), probe).instructions
-    assert [step.span for step in steps if step.text.startswith("verw")] == ["exit"]
-    assert [step.span for step in steps if step.text.endswith(", %cr3")] == ["entry", "exit"]
+def test_the_instrument_passes_its_own_check(stamped, boot_on):
+    command = [vm.XPERF, "check", "--clock", "exact", "--json"]
+    (ran,) = vm.run_guest(stamped, boot_on("switch"), [command]).results
+    checks = {check["check"]: check for check in json.loads(ran.stdout)["checks"]}
+    assert (ran.status, {check["verdict"] for check in checks.values()}) == (0, {"passed"})
+    for span in ("u2k", "handler", "k2u"):
+        assert checks[span]["value"] == checks[span]["expected"] >= 3 * 511
 
 
 def test_detail_divides_entry_and_exit_and_leaves_the_edges(stamped, routes, counts):

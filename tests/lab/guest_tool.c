@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/reboot.h>
 #include <unistd.h>
 
 /* Every ASCII character on standard output, while the kernel prints on the same port. */
@@ -31,6 +32,8 @@ int main(int argc, char **argv)
 		return chatter();
 	if (!strcmp(job, "die"))
 		return raise(SIGKILL);
+	if (!strcmp(job, "reboot"))
+		return reboot(RB_AUTOBOOT);
 	if (!strcmp(job, "cpus"))
 		return sysconf(_SC_NPROCESSORS_ONLN);
 	puts("hanging");

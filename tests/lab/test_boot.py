@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from xperf_lab.kernel import KernelSpec, cache, config, configure
 from xperf_lab.vm import BootSpec, GuestError, run_guest, start_guest
 
 pytestmark = pytest.mark.boot
@@ -22,10 +23,14 @@ def tool(kernel, tmp_path_factory):
     return {"/bin/tool": path}
 
 
-def test_outputs_and_statuses_arrive_whole(kernel, tool):
-    boot = BootSpec(accel="emulated", cpus=2, append="printk.devkmsg=on")
+@pytest.mark.parametrize("channel", ["virtio", "serial"])
+def test_outputs_and_statuses_arrive_whole(kernel, tool, channel):
+    without = " initcall_blacklist=virtio_console_init" * (channel == "serial")
+    boot = BootSpec(accel="emulated", cpus=2, append=f"printk.devkmsg=on{without}")
     commands = [["tool", "chatter"], ["tool", "die"], ["absent"], ["tool", "cpus"]]
-    output = run_guest(kernel, boot, commands, tool)
+    with start_guest(kernel, boot, commands, tool) as guest:
+        output = guest.finish()
+        assert (guest._console._bulk.tell() > 12800) == (channel == "virtio")
     assert [result.status for result in output.results] == [7, 137, 127, 2]
     assert output.results[0].stdout == bytes(range(128)).decode() * 100
     assert output.results[0].stderr == "done"
@@ -51,6 +56,16 @@ def test_a_killed_qemu_is_told_from_a_crash(kernel, tool, number, said):
             guest.finish()
 
 
+@pytest.mark.parametrize("arch", ["x86_64"], scope="session")
+@pytest.mark.parametrize(
+    ("way", "said"), [("t", "logged a triple fault"), ("k", "no triple fault")]
+)
+def test_a_silent_exit_explains_itself(kernel, tool, way, said):
+    with pytest.raises(GuestError, match=said):
+        run_guest(kernel, BootSpec(f"reboot={way}", accel="exact"), [["tool", "reboot"]], tool)
+    assert "CPU Reset" in (cache.root() / "failed-boot.log").read_text()
+
+
 def test_a_panic_gives_the_console_and_status_4(kernel, lab, tmp_path):
     saved = tmp_path / "result.json"
     saved.write_text("earlier")
@@ -67,6 +82,7 @@ def test_run_prints_the_split_and_saves_each_boot(kernel, lab, tmp_path):
     assert done.returncode == 0, done.stderr
     assert all(word in done.stdout for word in (*SPANS, "total", "not latencies"))
     assert "\033" not in done.stdout + done.stderr
+    assert ("Exact mode added indirect_target" in done.stdout) == (kernel.arch == "x86_64")
 
     first, second = json.loads(saved.read_text())["runs"]
     assert first["boot"] != second["boot"]
@@ -88,3 +104,9 @@ def test_only_the_idle_boot_option_is_warned_about(kernel, lab):
 def test_xperfs_refusal_is_status_3(kernel, lab):
     done = lab("run", "--arch", kernel.arch, "--append", "xperf=off", "--split")
     assert (done.returncode, "xperf=on" in done.stderr) == (3, True)
+
+
+def test_a_later_member_of_a_choice_overrides_an_earlier_one(write):
+    spec = KernelSpec(fragments=(write("rt.config", "CONFIG_PREEMPT_RT=y"),))
+    options = config.read(configure(spec))
+    assert (options["CONFIG_PREEMPT_RT"], options["CONFIG_PREEMPT"]) == ("y", "n")

@@ -242,3 +242,8 @@ def test_a_cache_whose_path_has_a_space(tarball, tmp_path, monkeypatch):
         assert make(tarball).image.is_relative_to(tmp_path / "my cache")
     finally:
         shutil.rmtree(cache.section("objects").parent)
+
+
+def test_a_mistake_in_the_config_does_not_wait_for_another_build(tree, write):
+    with cache.lock("build"), pytest.raises(UsageError, match="did not take effect"):
+        make(tree, fragments=(write("a.config", "CONFIG_CHILD=y"),))

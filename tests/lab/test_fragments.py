@@ -2,6 +2,7 @@
 """Fragments as people really save them read the same, or get a message with the line."""
 
 import gzip
+import lzma
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,7 @@ SAVED = {
     "utf-16-be": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "cp1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
     "indented": CLEAN.replace("\n", " \n\t ").encode(),
     "spaced": CLEAN.replace("=", " = ").replace("# CONFIG", "#CONFIG").encode(),
     "no-break spaces": CLEAN.replace(" is not ", "\xa0is\xa0not\xa0").encode(),
@@ -70,6 +72,8 @@ def test_what_is_too_big_or_not_text_is_refused(write):
         (write("big.gz", gzip.compress(big)), "limit of 4 MiB"),
         (Path("/dev/zero"), "limit of 4 MiB"),
         (write("cut.gz", gzip.compress(CLEAN.encode())[:-9]), "damaged gzip"),
+        (write("big.xz", lzma.compress(big)), "limit of 4 MiB"),
+        (write("cut.xz", lzma.compress(CLEAN.encode())[:-9]), "damaged xz"),
         (write("elf", b"\x7fELF\0\0"), "not text"),
         (Path("/"), "Is a directory"),
     ]:

@@ -2,6 +2,7 @@
 """The parts of booting that need no kernel: framing, the initramfs, QEMU's options and KVM."""
 
 import base64
+import io
 import string
 import subprocess
 import zlib
@@ -41,6 +42,24 @@ def test_kernel_messages_cannot_corrupt_a_frame(payload, messages, data):
     assert console.messages == "".join(messages)
 
 
+@given(st.lists(st.tuples(st.sampled_from([b"o", b"e"]), st.binary(min_size=1))))
+def test_bulk_output_is_dealt_out_as_its_frames_say(writes):
+    console = Console(io.BytesIO(b"".join(data for _, data in writes)))
+    for kind, data in writes:
+        console.feed(frame(b"b" + kind + len(data).to_bytes(4)))
+    (command,) = console.commands
+    assert command.stdout == b"".join(data for kind, data in writes if kind == b"o")
+    assert command.stderr == b"".join(data for kind, data in writes if kind == b"e")
+    assert console.fault is None
+
+
+@pytest.mark.parametrize(("size", "fault"), [(4, "did not arrive"), (1 << 31, "the limit")])
+def test_bulk_output_that_is_short_or_endless_is_noticed(size, fault):
+    console = Console(io.BytesIO(b"123"))
+    console.feed(frame(b"bo" + size.to_bytes(4)))
+    assert fault in console.fault
+
+
 def test_a_lost_byte_is_noticed():
     console = Console()
     console.feed(frame(b"ofigure 1234")[1:])
@@ -76,6 +95,14 @@ def test_the_users_xperf_option_replaces_ours():
     assert xperf_words(BootSpec(), stamps=False) == []
     assert xperf_words(BootSpec(append="xperf=off")) == ["xperf=off"]
     assert xperf_words(boot_for(BootSpec(), ["--counter", "cycles"])) == ["xperf=cycles"]
+
+
+def test_a_mitigation_that_exact_mode_turns_off_is_named():
+    (note,) = qemu.notes("x86_64", BootSpec(accel="exact"))
+    assert "indirect_target_selection=off" in note
+    assert qemu.notes("x86_64", BootSpec("indirect_target_selection=on", accel="exact")) == []
+    assert qemu.notes("x86_64", BootSpec(accel="kvm")) == []
+    assert qemu.notes("arm64", BootSpec(accel="exact")) == []
 
 
 def test_an_overlong_command_line_is_refused():

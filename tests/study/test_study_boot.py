@@ -78,8 +78,22 @@ def test_each_mitigation_is_in_effect_or_flagged(lab, arch, tmp_path):
     runs, cost = by_variant(tmp_path), totals(tmp_path)
     # QEMU's CPUs lack the control bit for this one.
     assert {name for name, run in runs.items() if "changed nothing" in str(run)} <= {"ssbd"}
+    absent = {name for name, run in runs.items() if "is not in effect" in str(run)}
+    assert absent == {"x86_64": {"eibrs", "unret", "safe-ret"}, "arm64": set()}[arch]
+    assert all(done.stdout.count(f" {name} ") == 1 for name in absent)  # so it has no column
     assert cost["none"] < cost["pti"] < cost["all"]
     assert cost["none"] < cost["bhb"]
+
+
+@pytest.mark.full
+def test_amds_mitigations_on_an_amd_cpu(lab, tmp_path):
+    options = ["--arch", "x86_64", "--accel", "exact", "--cpu-model", "EPYC-Rome"]
+    only = [f"--only={name}" for name in ("retpoline", "unret", "safe-ret")]
+    done = lab("study", "mitigations", *options, *only, "-o", tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "is not in effect" not in done.stdout
+    cost = totals(tmp_path)
+    assert min(cost["unret"], cost["safe-ret"]) > cost["retpoline"]
 
 
 @pytest.mark.full

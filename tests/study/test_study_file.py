@@ -139,3 +139,9 @@ def test_what_xperf_would_refuse_is_refused_before_any_build(lab, tmp_path, sett
 def test_the_shipped_studies_are_found_by_name(lab, tmp_path, name, arch):
     done = lab("study", name, "--arch", arch, "--dry-run", cwd=tmp_path)
     assert done.returncode == 0 and f"6.12 {arch}" in done.stdout
+
+
+def test_the_command_line_gives_a_study_ones_own_cpu_and_config(read, tmp_path):
+    study = read(STUDY, config=tmp_path / "mine", slim=True, cpu_model="EPYC")
+    found = {(v.kernel.config, v.kernel.slim, v.boot.cpu_model, v.builds) for v in study.variants}
+    assert found == {(tmp_path / "mine", True, "EPYC", True)}

@@ -163,3 +163,12 @@ def test_a_cpu_without_a_pmu_is_refused():
     ran = boot(kernel, {"cycles": COMMANDS["cycles"]}, cpu_model="cortex-a53,pmu=off")
     assert ran["cycles"].status == 3
     assert "no PMU" in ran["cycles"].stderr
+
+
+@pytest.mark.full
+def test_a_kernel_that_avoids_the_cycle_counter_is_not_blamed_on_another_event():
+    kernel = build(KernelSpec("7.3", arch="arm64"))
+    spec = BootSpec("sysctl.kernel.perf_user_access=1", accel="emulated", cpus=2)
+    smt = ["-smp", "2,sockets=1,threads=2"]
+    (ran,) = run_guest(kernel, spec, [[XPERF, "--counter", "cycles"]], qemu_args=smt).results
+    assert (ran.status, "avoids on purpose on SMT cores" in ran.stderr) == (3, True), ran.stderr

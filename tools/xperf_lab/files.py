@@ -3,16 +3,26 @@
 
 import codecs
 import fcntl
+import gzip
 import hashlib
+import io
+import lzma
 import os
 import sys
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from xperf_lab.errors import UsageError
 
 MIB = 1 << 20
+
+# How each kind of packed file begins, its name, and how to open it.
+_PACKED: dict[bytes, tuple[str, Callable[[io.BytesIO], io.BufferedIOBase]]] = {
+    b"\x1f\x8b": ("gzip", lambda stream: gzip.GzipFile(fileobj=stream)),
+    b"\xfd7zXZ\0": ("xz", lzma.LZMAFile),
+}
 
 
 def format_size(size: float) -> str:
@@ -33,6 +43,20 @@ def read_bytes(path: Path | str, limit: int = 16 * MIB) -> bytes:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
     if len(data) > limit:
         raise UsageError(f"{path} is larger than the limit of {format_size(limit)}")
+    return data
+
+
+def read_unpacked(path: Path | str, limit: int) -> bytes:
+    """Read a user's file that may be packed with gzip or xz.  The limit holds for both sizes."""
+    data = read_bytes(path, limit)
+    for magic, (kind, unpack) in _PACKED.items():
+        if data.startswith(magic):
+            try:
+                data = unpack(io.BytesIO(data)).read(limit + 1)
+            except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+                raise UsageError(f"{path} is a damaged {kind} file: {error}") from error
+            if len(data) > limit:
+                raise UsageError(f"{path} unpacks to more than the limit of {format_size(limit)}")
     return data
 
 

@@ -27,11 +27,14 @@ def build_environment() -> dict[str, str]:
     return kept | {"LC_ALL": "C"}
 
 
-def require(program: str, package: str | None = None) -> str:
+def require(program: str, package: str | None = None, needed_by: str = "") -> str:
     """Return the path of a program, or say which Debian package has it."""
     path = shutil.which(program) or shutil.which(program, path="/usr/sbin:/sbin")
     if path is None:
-        raise UnsupportedError(f"{program} is missing; install the package {package or program}")
+        why = f", and {needed_by} needs it" if needed_by else ""
+        raise UnsupportedError(
+            f"{program} is missing{why}; install the package {package or program}"
+        )
     return path
 
 

@@ -22,6 +22,9 @@ struct cpu_identity {
 	const char *core_type;
 	const char *hypervisor;
 	const char *emulator;
+	bool has_fred;
+	bool undefined_exits;	/* the hypervisor intercepts an undefined instruction */
+	bool stamp_exits;	/* it may intercept the kernel's first stamp */
 };
 
 extern const char arch_name[];

@@ -15,6 +15,9 @@
  */
 #define FOR_EACH_STUB(X)		\
 	X(empty,	none)		\
+	X(fenced,	fence)		\
+	X(delay,	delay)		\
+	X(delay_call,	delay_call)	\
 	X(fault,	store)		\
 	X(fault_null,	store)		\
 	X(fault_prot,	store)		\
@@ -40,6 +43,14 @@
  * no load and no branch, which is what mitigations slow down in user mode.
  */
 #define PACE_STORES		512
+
+/*
+ * The arguments that give the delay stubs their turns, before the crossing and
+ * after it.  A turn is that of struct xperf_delay, and the first reaches the
+ * kernel as 0.
+ */
+#define ARG_TURNS_BEFORE	4
+#define ARG_TURNS_AFTER		5
 
 #define FRAME_NR		0
 #define FRAME_SECOND_NR		8

@@ -41,7 +41,7 @@ static unsigned int cross(const struct bench *bench, const struct probe *probe,
 			  struct frame *frame, unsigned int count)
 {
 	const struct counter *counter = bench->clock->counter;
-	bool paced = clock_is_real(bench->clock) && probe != &probe_empty;
+	bool paced = clock_is_real(bench->clock) && !probe->bracket;
 	unsigned int i;
 
 	for (i = 0; i < count && !*bench->stop; i++) {
@@ -49,7 +49,7 @@ static unsigned int cross(const struct bench *bench, const struct probe *probe,
 			probe->before(frame);
 		clock_dither(bench->clock);
 		counter->stubs[probe->stub].run(frame);
-		if (bench->working_set.pages && probe != &probe_empty)
+		if (bench->working_set.pages && !probe->bracket)
 			crossings[i].walks = working_set_walk(&bench->working_set, counter);
 		crossings[i].pace = paced && i % PACE_EVERY == PACE_EVERY / 2 ?
 				    take_pace(counter) : 0;
@@ -78,7 +78,7 @@ static enum drop check(const struct bench *bench, const struct probe *probe,
 		return DROP_CALL_FAILED;
 	}
 	sample->pace = c->pace;
-	if (bench->working_set.pages && probe != &probe_empty) {
+	if (bench->working_set.pages && !probe->bracket) {
 		sample->spans |= BIT(SPAN_REFILL);
 		sample->value[SPAN_REFILL] = (int64_t)c->walks.cold - c->walks.warm;
 		sample->walks = (int64_t)c->walks.cold + c->walks.warm;

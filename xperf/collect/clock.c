@@ -8,6 +8,7 @@
 #include "util.h"
 
 #define FREQUENCY_SECONDS	0.02
+#define READS_TIMED		256
 #define STEP_TRIALS		4096
 #define STEP_LEVELS		8	/* to see before believing in a step */
 #define STEP_MAX_TURNS		(1 << 16)
@@ -93,15 +94,33 @@ static uint64_t read_with_time(const struct counter *counter, double *seconds)
 	return best;
 }
 
-static double measure_hz(const struct counter *counter)
+double clock_measure_hz(const struct counter *counter)
 {
-	double start = 0, end = 0;
-	uint64_t first = read_with_time(counter, &start), last;
+	double start = seconds_now(), end = 0;
+	uint64_t first, last;
 
+	/* The kernel may keep time in jiffies, so begin as its clock steps; the end does too. */
+	while (seconds_now() == start)
+		continue;
+	first = read_with_time(counter, &start);
 	do
 		last = read_with_time(counter, &end);
 	while (end - start < FREQUENCY_SECONDS);
 	return (last - first) / (end - start);
+}
+
+double clock_read_ns(const struct counter *counter)
+{
+	double shortest = INFINITY;
+
+	for (int try = 0; try < 16; try++) {
+		uint64_t start = arch_timer.read();
+
+		for (int i = 0; i < READS_TIMED; i++)
+			counter->read();
+		shortest = fmin(shortest, arch_timer.read() - start);
+	}
+	return shortest / READS_TIMED * NSEC_PER_SEC / clock_measure_hz(&arch_timer);
 }
 
 static int by_size(const void *left, const void *right)
@@ -170,7 +189,9 @@ void clock_calibrate(struct clock *clock, const struct counter *counter, enum cl
 	double per_turn;
 	int repeats;
 
-	*clock = (struct clock){ .counter = counter, .per_unit = 1, .step = 1, .bracket = NAN };
+	*clock = (struct clock){
+		.counter = counter, .per_unit = 1, .step = 1, .bracket = NAN, .inner_bracket = NAN
+	};
 	if (mode == MODE_EXACT) {
 		clock->unit = UNIT_INSTRUCTIONS;
 		clock->per_unit = counts_per_instruction(counter);
@@ -188,9 +209,12 @@ void clock_calibrate(struct clock *clock, const struct counter *counter, enum cl
 	/* With the same dither in every run, its luck would not average out over runs. */
 	random_seed(seconds_now() * NSEC_PER_SEC);
 	/* This spins, which also brings the CPU up to speed. */
-	clock->hz = measure_hz(counter);
-	if (clock->unit == UNIT_CYCLES)
-		clock->hz = 0;
+	if (clock->unit == UNIT_TICKS)
+		clock->hz = clock_measure_hz(counter);
+	/* The host leaves its own time out of the count, so the figures would look sound. */
+	else if (clock_read_ns(counter) > TRAPPED_READ_NS)
+		die(EXIT_UNSUPPORTED, "a read of the cycle counter takes over %d ns, so it traps, as "
+		    "in a KVM guest; use --counter timer, and boot with xperf=on", TRAPPED_READ_NS);
 	clock->step = measure_step(counter);
 	per_turn = (double)shortest_spin(counter, STEP_MAX_TURNS, &repeats) / STEP_MAX_TURNS;
 	clock->dither = fmax(DITHER_MIN_TURNS, DITHER_STEPS * clock->step / per_turn);

@@ -8,6 +8,9 @@
 #define CLOCK_TRAPS_REASON	"reading the counter is forbidden to this process (PR_SET_TSC)"
 #define CLOCK_TRAPS_REMEDY	"start xperf outside the sandbox or recording debugger that set it"
 
+/* A counter read takes tens of nanoseconds; one that traps, far more. */
+#define TRAPPED_READ_NS		300
+
 enum clock_mode { MODE_AUTO, MODE_EXACT, MODE_EMULATED };
 enum unit { UNIT_TICKS, UNIT_CYCLES, UNIT_INSTRUCTIONS, UNIT_EMULATED };
 
@@ -17,6 +20,7 @@ struct clock {
 	double hz;		/* 0 unless the unit is ticks */
 	double step;		/* how far the counter moves when it moves */
 	double bracket;		/* what a stub reads with no crossing in it */
+	double inner_bracket;	/* the same between two of the kernel's fenced stamps */
 	uint32_t per_unit;	/* counts in a unit: not 1 only for instructions */
 	uint32_t dither;	/* spin turns that cover a few steps, or 0 */
 };
@@ -25,7 +29,16 @@ extern const char * const unit_names[];
 
 bool clock_traps(void);
 
-/* Measures all but the bracket.  Exits if @mode is exact and the counter is not. */
+/* Counts in a second of CLOCK_MONOTONIC_RAW */
+double clock_measure_hz(const struct counter *counter);
+
+/* How long one read of @counter takes, by the fixed-frequency counter */
+double clock_read_ns(const struct counter *counter);
+
+/*
+ * Measures all but the brackets.  Exits if @mode is exact and the counter is
+ * not, or if it is a cycle counter whose reads trap.
+ */
 void clock_calibrate(struct clock *clock, const struct counter *counter, enum clock_mode mode);
 
 /* Waits a random time, so that the next sample starts anywhere within a step. */

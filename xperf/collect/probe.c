@@ -14,8 +14,6 @@
 #include "stats/sample.h"
 #include "util.h"
 
-/* Past every table, and below the bit that selects x32 */
-#define NR_NOTHING	0xfffff
 #define SELECT_FDS	10
 #define NULL_PATH	"/dev/null"
 
@@ -183,7 +181,6 @@ static void sigaction_end(void)
 	signal(SIGUSR1, SIG_DFL);
 }
 
-#define CALL(number)	.event = XPERF_EVENT_SYSCALL, .nr = (number)
 #define FAULT		.event = XPERF_EVENT_FAULT
 #define TRAP		.event = XPERF_EVENT_TRAP, .signal = SIGILL
 
@@ -227,4 +224,14 @@ const struct probe probes[] = {
 	{ 0 }
 };
 
-const struct probe probe_empty = { .name = "empty bracket", .stub = STUB_empty };
+const struct probe *probe_find(const char *name)
+{
+	const struct probe *probe = probes;
+
+	while (probe->name && strcmp(probe->name, name))
+		probe++;
+	return probe->name ? probe : NULL;
+}
+
+const struct probe probe_empty = { .name = "empty bracket", .stub = STUB_empty, .bracket = true };
+const struct probe probe_fenced = { .name = "inner bracket", .stub = STUB_fenced, .bracket = true };

@@ -13,6 +13,7 @@ struct probe {
 	enum stub_id stub;
 	uint32_t event;		/* XPERF_EVENT_*, or 0 if it is not one crossing */
 	bool by_default;
+	bool bracket;		/* there is no crossing in it */
 	bool skip;		/* the kernel skips the handler, which takes stamps */
 	bool faults;		/* each sample is one minor fault */
 	int signal;		/* that it can raise, handled at the resume point */
@@ -26,12 +27,20 @@ struct probe {
 	void (*end)(void);
 };
 
+#define CALL(number)	.event = XPERF_EVENT_SYSCALL, .nr = (number)
+
+/* Past every table, and below the bit that selects x32 */
+#define NR_NOTHING	0xfffff
+
 #define MAX_PROBES	STUB_COUNT
 
 /* Crossings at the head of each block that only warm the caches and predictors */
 #define WARMUP_SAMPLES	8
 
 extern const struct probe probes[];	/* ends with a NULL name */
-extern const struct probe probe_empty;
+extern const struct probe probe_empty, probe_fenced;
+
+/* NULL if there is none of that name */
+const struct probe *probe_find(const char *name);
 
 #endif

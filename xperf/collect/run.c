@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "collect/block.h"
+#include "collect/caches.h"
 #include "collect/run.h"
 #include "machine/cpus.h"
 #include "util.h"
@@ -14,6 +15,9 @@
 #define SIDE_ROUNDS		8
 
 volatile sig_atomic_t run_stop;
+
+const char * const counter_names[] = { "auto", "timer", "cycles", NULL };
+const char * const mode_names[] = { "auto", "exact", "emulated", NULL };
 
 /* A probe that is being measured, or with no probe, the bounds */
 struct task {
@@ -68,13 +72,13 @@ static void side_block(const struct bench *bench, struct task *task)
 	record(bench, task);
 }
 
-static void bracket_finish(struct clock *clock, struct task *task)
+static void bracket_finish(const struct clock *clock, struct task *task, double *bracket)
 {
 	struct summary summary;
 
 	task_finish(clock, task, &summary);
 	if (summary.samples)
-		clock->bracket = summary.span[SPAN_TOTAL].estimate.value;
+		*bracket = summary.span[SPAN_TOTAL].estimate.value;
 }
 
 static struct bench bench_of(const struct run *run)
@@ -140,7 +144,7 @@ void run_prepare(struct run *run, const struct settings *settings, int cpu)
 		bracket = task_start(&bench, &probe_empty, NULL);
 		for (int i = 0; i < (clock_is_real(&run->clock) ? 64 : 1); i++)
 			side_block(&bench, &bracket);
-		bracket_finish(&run->clock, &bracket);
+		bracket_finish(&run->clock, &bracket, &run->clock.bracket);
 	}
 	run->findings = findings_make(&run->machine, &run->clock);
 }
@@ -169,6 +173,21 @@ static void die_without_split(const struct run *run, const char *what)
 	    run->split_remedy ? "; " : "", run->split_remedy ?: "");
 }
 
+static const char *hypervisor_warning(const struct run *run, const struct probe *probe)
+{
+	const struct cpu_identity *identity = &run->machine.identity;
+
+	if (identity->emulator)
+		return NULL;
+	if (identity->undefined_exits && probe->event == XPERF_EVENT_TRAP)
+		return "times the hypervisor, which intercepts an undefined instruction before "
+		       "this kernel sees it; fault-null is an exception without that";
+	if (identity->stamp_exits && run->machine.support.patched &&
+	    run->machine.support.info.status != XPERF_STATUS_OFF)
+		return "may time the hypervisor, which on this CPU can intercept the first stamp";
+	return NULL;
+}
+
 /* Returns how many probes can run. */
 static unsigned int start_tasks(struct run *run, const struct bench *bench, struct task *tasks)
 {
@@ -182,6 +201,7 @@ static unsigned int start_tasks(struct run *run, const struct bench *bench, stru
 		struct probe_result *result = &run->results[i];
 
 		result->probe = settings->probes[i];
+		result->warning = hypervisor_warning(run, result->probe);
 		if (result->probe->skip && run->no_split)
 			result->skipped = format("needs kernel stamps, but %s", run->no_split);
 		else
@@ -207,7 +227,7 @@ static struct task *next_task(const struct settings *settings, struct task *task
 void run_measure(struct run *run, void (*progress)(int cpu, double done))
 {
 	const struct settings *settings = &run->settings;
-	struct task tasks[MAX_PROBES], bracket, bounds = { 0 }, *task;
+	struct task tasks[MAX_PROBES], bracket, inner = { 0 }, bounds = { 0 }, *task;
 	struct bench bench = bench_of(run);
 	unsigned int count;
 	int caches = -1;
@@ -219,10 +239,12 @@ void run_measure(struct run *run, void (*progress)(int cpu, double done))
 	working_set_create(&bench.working_set, settings->working_set);
 	count = start_tasks(run, &bench, tasks);
 	if (settings->caches_off) {
-		caches = kernel_caches_off(settings->caches_off);
+		caches = caches_off(settings->caches_off, &run->machine.identity);
 		machine_ask_kernel(&run->machine);
 	}
 	bracket = task_start(&bench, &probe_empty, NULL);
+	if (!run->no_split && run->machine.support.fenced)
+		inner = task_start(&bench, &probe_fenced, NULL);
 	if (run->no_split && bounds_possible(&run->clock, run->machine.clocksource))
 		bounds = task_start(&bench, NULL, NULL);
 
@@ -235,6 +257,8 @@ void run_measure(struct run *run, void (*progress)(int cpu, double done))
 			size = settings->samples - task->tried;
 		if (turn % (SIDE_ROUNDS * count) == 0) {
 			side_block(&bench, &bracket);
+			if (inner.series)
+				side_block(&bench, &inner);
 			if (bounds.series)
 				side_block(&bench, &bounds);
 			progress(bench.cpu, share_done(settings, task));
@@ -257,7 +281,9 @@ void run_measure(struct run *run, void (*progress)(int cpu, double done))
 
 	for (task = tasks; task < tasks + count; task++)
 		task_finish(&run->clock, task, &task->result->summary);
-	bracket_finish(&run->clock, &bracket);
+	bracket_finish(&run->clock, &bracket, &run->clock.bracket);
+	if (inner.series)
+		bracket_finish(&run->clock, &inner, &run->clock.inner_bracket);
 	if (bounds.series)
 		task_finish(&run->clock, &bounds, &run->bounds);
 	working_set_destroy(&bench.working_set);

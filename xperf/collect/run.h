@@ -12,10 +12,15 @@
 #include "stats/series.h"
 
 /* Rises when a change here or in stats/ makes figures differ from earlier ones. */
-#define METHOD	1
+#define METHOD		2
+/* On a kernel whose inner stamps have no fence after them, the earlier way still holds. */
+#define METHOD_UNFENCED	1
 
 enum counter_choice { COUNTER_AUTO, COUNTER_TIMER, COUNTER_CYCLES };
 enum split_choice { SPLIT_AUTO, SPLIT_DEMANDED, SPLIT_NEVER };
+
+/* The words for enum counter_choice and enum clock_mode, each list ending with NULL */
+extern const char * const counter_names[], * const mode_names[];
 
 struct settings {
 	const struct probe *probes[MAX_PROBES];
@@ -33,10 +38,13 @@ struct settings {
 struct probe_result {
 	const struct probe *probe;
 	const char *skipped;	/* why, or NULL */
+	const char *warning;	/* that it times more than its name says, or NULL */
 	uint64_t faults;
 	int error;
 	struct summary summary;
 };
+
+struct check;
 
 struct run {
 	struct settings settings;	/* with the defaults filled in */
@@ -48,8 +56,16 @@ struct run {
 	const char *no_split;		/* why not, or NULL */
 	const char *split_remedy;
 	struct probe_result *results;	/* one for each of settings.probes */
+	const struct check *checks;	/* from check_instrument(), or NULL */
 	struct summary bounds;		/* no samples if there are none */
 };
+
+static inline int run_method(const struct run *run)
+{
+	const struct kernel_support *support = &run->machine.support;
+
+	return support->patched && !support->fenced ? METHOD_UNFENCED : METHOD;
+}
 
 /* A signal handler stores its number here to end the run early. */
 extern volatile sig_atomic_t run_stop;

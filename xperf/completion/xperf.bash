@@ -14,7 +14,7 @@ _xperf()
 		option=${COMP_WORDS[COMP_CWORD - 2]}
 	fi
 	case ${COMP_WORDS[1]} in
-	info | caches-off) command=${COMP_WORDS[1]} ;;
+	info | check | caches-off) command=${COMP_WORDS[1]} ;;
 	esac
 
 	COMPREPLY=()
@@ -38,7 +38,7 @@ _xperf()
 	-n | --samples | -t | --time | --working-set | --caches-off) return ;;
 	*)
 		if ((COMP_CWORD == 1)) && [[ $word != -* ]]; then
-			words="run info caches-off"
+			words="run info check caches-off"
 		else
 			words=$("$program" "$command" --help | sed -n 's/^  ... \(--[a-z-]*\).*/\1/p')
 		fi

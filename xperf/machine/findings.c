@@ -6,8 +6,7 @@
 #include "util.h"
 
 #define BUSY_LOAD	1.0
-/* A counter read takes tens of nanoseconds; one that the kernel emulates, far more. */
-#define TRAPPED_READ_NS	150
+#define SLOW_BRACKET_NS	(TRAPPED_READ_NS / 2)
 
 const char * const level_names[] = { "ok", "note", "warning" };
 
@@ -160,6 +159,15 @@ static struct finding check_pcid(const struct machine *m)
 		    "measure the refill with --working-set");
 }
 
+static struct finding check_delivery(const struct machine *m)
+{
+	if (m->uses_fred)
+		return ok("FRED");
+	if (m->identity.has_fred)
+		return note("the figures are for the IDT, though this CPU has FRED", NULL);
+	return ok(arch_timer.id == XPERF_COUNTER_TSC ? "IDT" : "exception vectors");
+}
+
 static struct finding check_caches(const struct machine *m)
 {
 	const char *bits;
@@ -183,9 +191,9 @@ static struct finding check_counter(const struct machine *m, const struct clock 
 {
 	const char *text = clock_describe(clock);
 
-	if (clock->hz && m->dcache_off != YES && clock_ns(clock, clock->bracket) > TRAPPED_READ_NS)
+	if (clock->hz && m->dcache_off != YES && clock_ns(clock, clock->bracket) > SLOW_BRACKET_NS)
 		return warning(format("%s: so slow that reads probably trap", text),
-			       "on arm64 use --counter cycles; in a guest, let it read the counter directly");
+			       "on an arm64 host use --counter cycles; in a guest, let it read the counter directly");
 	return ok(text);
 }
 
@@ -205,6 +213,7 @@ static const struct {
 	{ "core_type",		check_core_type },
 	{ "microcode",		check_microcode },
 	{ "pcid",		check_pcid },
+	{ "delivery",		check_delivery },
 	{ "caches",		check_caches },
 	{ "stamps",		check_stamps },
 };

@@ -64,11 +64,13 @@ static void refuse(struct kernel_support *support, const char *reason, const cha
 
 void kernel_query(struct kernel_support *support)
 {
+	const struct xperf_delay delay = { .turns = 1 };
 	uint32_t status;
 
 	*support = (struct kernel_support){ 0 };
 	support->patched = !xperf_call(XPERF_OP_INFO, &support->info, sizeof(support->info));
 	status = support->info.status;
+	support->fenced = support->patched && !xperf_call(XPERF_OP_DELAY, &delay, sizeof(delay));
 
 	if (!support->patched && errno == EINVAL)
 		refuse(support, "this kernel has no xperf stamps", GET_THE_PATCHES);

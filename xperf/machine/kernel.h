@@ -12,6 +12,8 @@
 struct kernel_support {
 	bool patched;		/* then @info is valid */
 	struct xperf_info info;
+	/* It has XPERF_OP_DELAY, and so the fence after its inner stamps: they came together. */
+	bool fenced;
 	const char *reason;	/* why there are no stamps, or NULL if there are */
 	const char *remedy;
 };

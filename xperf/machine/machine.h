@@ -16,7 +16,7 @@ struct vulnerability {
 struct machine {
 	const char *kernel, *kernel_build, *cmdline, *boot_id, *hostname, *clocksource;
 	struct vulnerability *vulnerabilities;	/* ends with a NULL name */
-	bool pcid, seccomp;
+	bool pcid, seccomp, uses_fred;
 	double load;				/* negative if unknown */
 
 	int cpu;

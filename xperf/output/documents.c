@@ -2,6 +2,7 @@
 /* The JSON documents.  docs/xperf-result.schema.json describes the result file. */
 #include <math.h>
 
+#include "check/check.h"
 #include "output/json.h"
 #include "output/output.h"
 #include "util.h"
@@ -11,6 +12,9 @@ double corrected(const struct clock *clock, enum span span, const struct span_su
 	/* Refill is a difference of two brackets, and the bounds have none of ours. */
 	if (!clock_is_real(clock) || span > SPAN_TOTAL)
 		return NAN;
+	/* These begin at a stamp that ends with a fence, if the kernel has such. */
+	if (span >= SPAN_ENTRY_C && span < SPAN_K2U && !isnan(clock->inner_bracket))
+		return summary->estimate.value - clock->inner_bracket;
 	return summary->estimate.value - clock->bracket;
 }
 
@@ -35,6 +39,8 @@ static void put_clock(struct json *json, const struct clock *clock)
 	json_number(json, "hz", clock->hz ? round(clock->hz) : NAN);
 	json_number(json, "step", clock->unit == UNIT_EMULATED ? NAN : clock->step);
 	json_number(json, "bracket", clock->bracket);
+	if (!isnan(clock->inner_bracket))
+		json_number(json, "inner_bracket", clock->inner_bracket);
 	json_close(json, '}');
 }
 
@@ -87,6 +93,25 @@ static void put_findings(struct json *json, const struct finding *findings)
 		json_string(json, "text", f->text);
 		if (f->remedy)
 			json_string(json, "remedy", f->remedy);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void put_checks(struct json *json, const struct check *checks)
+{
+	json_open(json, "checks", '[');
+	for (const struct check *check = checks; check->name; check++) {
+		json_open_line(json, NULL, '{');
+		json_string(json, "check", check->name);
+		json_string(json, "verdict", verdict_names[check->verdict]);
+		json_string(json, "text", check->text);
+		if (check->unit) {
+			json_number(json, "value", check->value);
+			json_number(json, "expected", check->expected);
+			json_number(json, "error", check->error);
+			json_string(json, "unit", check->unit);
+		}
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -167,6 +192,8 @@ static void put_probe(struct json *json, const struct clock *clock,
 {
 	json_open(json, result->probe->name, '{');
 	json_number(json, "samples", result->summary.samples);
+	if (result->warning)
+		json_string(json, "warning", result->warning);
 	json_open(json, "dropped", '{');
 	for (int drop = 0; drop < DROP_COUNT; drop++)
 		if (result->summary.dropped[drop])
@@ -188,6 +215,8 @@ static void put_machine(struct json *json, const struct run *run, bool measured)
 	put_environment(json, &run->machine);
 	put_findings(json, run->findings);
 	put_stamps(json, run, measured);
+	if (run->checks)
+		put_checks(json, run->checks);
 }
 
 static void put_run(struct json *json, const struct run *run)
@@ -198,7 +227,7 @@ static void put_run(struct json *json, const struct run *run)
 
 	strftime(date, sizeof(date), "%FT%T", gmtime_r(&run->started.tv_sec, &utc));
 	json_open(json, NULL, '{');
-	json_number(json, "method", METHOD);
+	json_number(json, "method", run_method(run));
 	json_string(json, "tool", "xperf " XPERF_VERSION);
 	json_string(json, "started", format("%s.%06ldZ", date, run->started.tv_nsec / 1000));
 	json_bool(json, "partial", run->partial);
@@ -229,14 +258,19 @@ static void put_cpu(struct json *json, const struct run *run)
 	json_close(json, '}');
 }
 
+static void document_open(struct json *json, const char *name)
+{
+	json_open(json, NULL, '{');
+	json_string(json, "format", name);
+	json_number(json, "version", 1);
+}
+
 static void put_document(FILE *out, const char *name, const char *key, const struct run *runs,
 			 int count, void (*put)(struct json *json, const struct run *run))
 {
 	struct json json = { .out = out };
 
-	json_open(&json, NULL, '{');
-	json_string(&json, "format", name);
-	json_number(&json, "version", 1);
+	document_open(&json, name);
 	json_open(&json, key, '[');
 	for (int i = 0; i < count; i++)
 		put(&json, &runs[i]);
@@ -252,4 +286,13 @@ void result_json(FILE *out, const struct run *runs, int count)
 void info_json(FILE *out, const struct run *runs, int count)
 {
 	put_document(out, "xperf-info", "cpus", runs, count, put_cpu);
+}
+
+void check_json(FILE *out, const struct run *run)
+{
+	struct json json = { .out = out };
+
+	document_open(&json, "xperf-check");
+	put_machine(&json, run, false);
+	json_close(&json, '}');
 }

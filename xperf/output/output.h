@@ -10,9 +10,11 @@
 /* documents.c */
 void result_json(FILE *out, const struct run *runs, int count);
 void info_json(FILE *out, const struct run *runs, int count);
+void check_json(FILE *out, const struct run *run);
 
 /* table.c, chart.c, info.c */
 void run_table(FILE *out, const struct run *run);
+void check_table(FILE *out, const struct run *run);
 void run_charts(FILE *out, const struct run *run);
 void info_text(FILE *out, const struct run *runs, int count);
 

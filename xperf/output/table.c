@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A run as a table. */
+/* A run, or the verdicts of its checks, as a table. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
+#include "check/check.h"
 #include "output/output.h"
 #include "util.h"
 
@@ -16,7 +17,8 @@ static void print_header(FILE *out, const struct run *run)
 	fprintf(out, "CPU %-6d%s (%s)\n", m->cpu, or_unknown(m->identity.model), arch_name);
 	fprintf(out, "Kernel    %s\n", or_unknown(m->kernel));
 	fprintf(out, "Meltdown  %s\n", or_unknown(machine_vulnerability(m, "meltdown")));
-	fprintf(out, "Counter   %s\n\n", clock_describe(&run->clock));
+	fprintf(out, "Counter   %s\n\n",
+		run->clock.counter ? clock_describe(&run->clock) : "cannot be read");
 }
 
 static void print_columns(FILE *out, const struct clock *clock)
@@ -103,6 +105,11 @@ static void print_notes(FILE *out, const struct run *run)
 	if (run->partial)
 		fprintf(out, "%sPartial:%s %s.\n", alert, plain, run->partial);
 
+	for (const struct check *check = run->checks; check && check->name; check++)
+		if (check->verdict == VERDICT_FAILED)
+			fprintf(out, "%sWarning:%s the check '%s' failed: %s.\n", alert, plain,
+				check->name, check->text);
+
 	/* Noise cannot change a count, but work that the kernel adds does. */
 	for (const struct finding *f = run->findings; f->check; f++)
 		if (f->level == LEVEL_WARNING &&
@@ -123,8 +130,21 @@ void run_table(FILE *out, const struct run *run)
 				result->probe->name);
 		else
 			print_summary(out, &run->clock, result->probe->name, &result->summary);
+		if (result->warning)
+			fprintf(out, "  %sWarning:%s %s %s.\n", style(out, STYLE_WARNING),
+				style(out, STYLE_PLAIN), result->probe->name, result->warning);
 	}
 	if (run->bounds.samples)
 		print_summary(out, &run->clock, "upper bounds, from clock_gettime", &run->bounds);
 	print_notes(out, run);
+}
+
+void check_table(FILE *out, const struct run *run)
+{
+	print_header(out, run);
+	for (const struct check *check = run->checks; check->name; check++)
+		fprintf(out, "  %s%-7s%s  %-10s  %s\n",
+			style(out, check->verdict == VERDICT_FAILED ? STYLE_WARNING : STYLE_PLAIN),
+			verdict_names[check->verdict], style(out, STYLE_PLAIN), check->name,
+			check->text);
 }

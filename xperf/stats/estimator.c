@@ -13,7 +13,7 @@
  * counter needs more, to bring its rounding down to this share of the total.
  */
 #define MIN_HALVES	8
-#define ROUNDING_SHARE	0.002
+#define ROUNDING_SHARE	0.001
 
 static int64_t elapsed(const struct sample *s)
 {

@@ -10,12 +10,18 @@
  *	SIM_INTERRUPTS		share of crossings that an interrupt hits
  *	SIM_SLOW_SHARE		share of crossings whose entry takes SIM_SLOW_NS more
  *	SIM_SPOIL		what goes wrong with one crossing in SIM_SPOIL_EVERY
+ *	SIM_READ_NS		how long a read of the counter takes outside the stubs
+ *	SIM_GUEST		a hypervisor intercepts #UD, and ignores CR0.CD
+ *	SIM_FRED		the CPU has FRED
+ *	SIM_MISPLACE		the stamp that comes too early or too late for a delay
+ *	SIM_ARMED_NS		what arming adds to entry
  *	SIM_HYBRID		CPUs with an odd number are efficiency cores, half as fast
  */
 #include <errno.h>
 #include <math.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 
 #include "machine/sysfs.h"
 #include "sim.h"
@@ -23,6 +29,9 @@
 
 #define SPIN_NS		0.41
 #define READ_NS		7.3
+#define FENCE_NS	4
+#define TURN_NS		1.1
+#define UNCACHED	50
 /* With their reads, two of these last a whole number of 40 ns steps. */
 #define PACE_NS		212.7
 #define NOISE_SPELL_NS	2e5
@@ -33,10 +42,10 @@ enum { U2K, ENTRY_ASM, ENTRY_SWITCH, ENTRY_ASM2, ENTRY_C, HANDLER, INSTRUMENT,
 static const double truth[] = { 17, 3, 29, 8, 13, 11, 23, 6, 4, 31, 9, 19 };
 
 double sim_now = 1e9;
-static double hz, step, scale, gap, noise, interrupts, slow_share, slow_ns;
-static bool no_dither, hybrid, crossed;
+static double hz, step, scale, gap, noise, interrupts, slow_share, slow_ns, read_ns, armed_ns;
+static bool no_dither, hybrid, guest, crossed;
 static unsigned int spoil_every;
-static const char *spoil;
+static const char *spoil, *misplace;
 
 static __attribute__((constructor)) void set_scene(void)
 {
@@ -51,6 +60,10 @@ static __attribute__((constructor)) void set_scene(void)
 	no_dither = sim_setting("SIM_NO_DITHER", 0);
 	hybrid = sim_setting("SIM_HYBRID", 0);
 	spoil_every = sim_setting("SIM_SPOIL_EVERY", 8);
+	read_ns = sim_setting("SIM_READ_NS", READ_NS);
+	armed_ns = sim_setting("SIM_ARMED_NS", 0);
+	guest = sim_setting("SIM_GUEST", 0);
+	misplace = getenv("SIM_MISPLACE");
 	spoil = getenv("SIM_SPOIL");
 	srand48(sim_setting("SIM_SEED", 1));
 	sim_now += 1000 * drand48();
@@ -66,7 +79,7 @@ static uint64_t after(double ns)
 
 static uint64_t sim_read(void)
 {
-	return after(READ_NS);
+	return after(read_ns * (sim_caches_are_off() && !guest ? UNCACHED : 1));
 }
 
 void arch_spin(uint64_t turns)
@@ -149,7 +162,8 @@ static void give_receipt(struct frame *f)
 		     (detail ? XPERF_RECEIPT_C : 0) | (key ? XPERF_RECEIPT_SWITCH : 0);
 }
 
-static void sim_cross(struct frame *f)
+/* @delays are in turns, by the stretch that they lengthen. */
+static void cross(struct frame *f, const long *delays)
 {
 	static unsigned int calls;
 	uint32_t *stamps[] = {
@@ -166,6 +180,9 @@ static void sim_cross(struct frame *f)
 			sim_now += slow_ns;
 		if (i == HANDLER)
 			sim_now += interruption();
+		if (i == ENTRY_C && sim_armed.event)
+			sim_now += armed_ns;
+		sim_now += delays[i] * TURN_NS;
 		*stamps[i] = after(factor * truth[i]);
 	}
 	f->result = f->nr > 0xffff ? -ENOSYS : 0;
@@ -176,16 +193,55 @@ static void sim_cross(struct frame *f)
 		spoil_frame(f);
 }
 
-static void sim_empty(struct frame *f)
+static void sim_cross(struct frame *f)
+{
+	long delays[ARRAY_SIZE(truth)] = { 0 };
+
+	if (f->nr == SYS_prctl)
+		delays[text_is(misplace, "handler_end") ? INSTRUMENT : HANDLER] =
+			((struct xperf_delay *)f->arg[2])->turns;
+	cross(f, delays);
+}
+
+static void sim_delay_call(struct frame *f)
+{
+	long delays[ARRAY_SIZE(truth)] = { 0 }, before = f->arg[ARG_TURNS_BEFORE];
+
+	/* A first stamp that does not wait runs ahead of the end of the delay. */
+	delays[ENTRY_ASM] = text_is(misplace, "first") ? fmin(before, 100) : 0;
+	delays[U2K] = before - delays[ENTRY_ASM];
+	delays[text_is(misplace, "last") ? EXIT_ASM2 : K2U] = f->arg[ARG_TURNS_AFTER];
+	cross(f, delays);
+}
+
+static void bracket(struct frame *f, double ns)
 {
 	crossed = true;
 	f->before = after(gap);
-	f->after = after(READ_NS);
+	f->after = after(READ_NS + ns);
+}
+
+static void sim_fenced(struct frame *f)
+{
+	bracket(f, FENCE_NS);
+}
+
+static void sim_delay(struct frame *f)
+{
+	bracket(f, f->arg[ARG_TURNS_BEFORE] * TURN_NS);
+}
+
+static void sim_empty(struct frame *f)
+{
+	bracket(f, 0);
 }
 
 static const struct stub stubs[STUB_COUNT] = {
 	[STUB_empty] = { .run = sim_empty },
-	[STUB_empty + 1 ... STUB_COUNT - 1] = { .run = sim_cross },
+	[STUB_fenced] = { .run = sim_fenced },
+	[STUB_delay] = { .run = sim_delay },
+	[STUB_delay_call] = { .run = sim_delay_call },
+	[STUB_fault ... STUB_COUNT - 1] = { .run = sim_cross },
 };
 
 const char arch_name[] = "x86_64";
@@ -211,7 +267,9 @@ void arch_identify(int cpu, struct cpu_identity *identity)
 		.model = cpuinfo_field(cpu, "model name"),
 		.microcode = cpuinfo_field(cpu, "microcode"),
 		.core_type = is_efficiency_core() ? "efficiency" : "performance",
-		.hypervisor = "none",
+		.hypervisor = guest ? "KVM" : "none",
+		.has_fred = getenv("SIM_FRED"),
+		.undefined_exits = guest,
 	};
 }
 

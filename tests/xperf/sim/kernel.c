@@ -7,6 +7,9 @@
  *	SIM_FLAGS, SIM_COUNTER	likewise for those fields
  *	SIM_ARM_ERRNO		how arming fails
  *	SIM_CACHES_ERRNO	how turning the caches off fails
+ *	SIM_FIRST_SERIES	it has neither XPERF_OP_DELAY nor fenced stamps
+ *	SIM_KERNEL_HZ		the counter's rate as the kernel believes it
+ *	SIM_JIFFY_NS		the step of its clock
  *	SIM_AFFINITY_ERRNO	how pinning fails
  */
 #include <dirent.h>
@@ -42,13 +45,19 @@ static int fail(int error)
 	return error ? -1 : 0;
 }
 
+bool sim_caches_are_off(void)
+{
+	return sim_now < caches_off_until;
+}
+
 static int describe(struct xperf_info *info)
 {
 	info->version = XPERF_ABI_VERSION;
 	info->status = sim_setting("SIM_STATUS", 0);
 	info->counter = sim_setting("SIM_COUNTER", XPERF_COUNTER_TSC);
 	info->flags = sim_setting("SIM_FLAGS", 0);
-	if (sim_now < caches_off_until)
+	info->hz = sim_setting("SIM_KERNEL_HZ", sim_setting("SIM_HZ", 1e9));
+	if (sim_caches_are_off())
 		info->flags |= XPERF_INFO_DCACHE_OFF | XPERF_INFO_ICACHE_OFF;
 	return 0;
 }
@@ -69,6 +78,8 @@ WRAP(int, prctl, int option, unsigned long op, void *argument)
 	case XPERF_OP_DISARM:
 		sim_armed.event = 0;
 		return 0;
+	case XPERF_OP_DELAY:
+		return fail(getenv("SIM_FIRST_SERIES") ? EINVAL : 0);
 	default:
 		if (fail(sim_setting("SIM_CACHES_ERRNO", 0)))
 			return -1;
@@ -79,10 +90,15 @@ WRAP(int, prctl, int option, unsigned long op, void *argument)
 
 WRAP(int, clock_gettime, clockid_t clock, struct timespec *now)
 {
+	static double jiffy;
+	double ns;
+
 	if (clock != CLOCK_MONOTONIC_RAW)
 		return __real_clock_gettime(clock, now);
 	sim_now += 200;
-	*now = (struct timespec){ sim_now / NSEC_PER_SEC, fmod(sim_now, NSEC_PER_SEC) };
+	jiffy = jiffy ?: sim_setting("SIM_JIFFY_NS", 1);
+	ns = sim_now - fmod(sim_now, jiffy);
+	*now = (struct timespec){ ns / NSEC_PER_SEC, fmod(ns, NSEC_PER_SEC) };
 	return 0;
 }
 

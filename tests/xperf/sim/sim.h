@@ -14,6 +14,7 @@ extern double sim_now;			/* nanoseconds */
 extern struct xperf_probe sim_armed;	/* event 0 when not */
 extern uint32_t sim_seq;
 
+bool sim_caches_are_off(void);
 double sim_setting(const char *name, double otherwise);
 
 #endif

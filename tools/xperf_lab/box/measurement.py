@@ -107,7 +107,9 @@ class Measurement:
             argv += ["--cpu", str(self.boot.isolate)]
         # Standard output is the result; standard error is shown only if there is none.
         command = (
-            f"{{ said=$({shlex.join([*argv, *extra])} 2>&1 >&3); }} 3>&1 && exit\n"
+            # An xperf that the user brought may be from before --check.
+            f"check=; {shlex.quote(argv[0])} --check --version >/dev/null 2>&1 && check=--check\n"
+            f"{{ said=$({shlex.join([*argv, *extra])} $check 2>&1 >&3); }} 3>&1 && exit\n"
             'status=$?; printf %s "$said"; exit $status'
         )
         done = self._timed(command)

@@ -103,6 +103,10 @@ class Visit:
     def options(self, kernel: Record, boot: Boot) -> list[str]:
         """Return what is added to the usual command line."""
         words = [*cmdline.SAFETY, *(["xperf=on"] if kernel.stamps else [])]
+        if self.facts.arch == "x86_64":
+            # FRED takes no stamps, and a kernel without them must compare.  No config can be
+            # relied on to turn it off, since KVM selects it.
+            words.append("fred=off")
         if boot.isolate is not None:
             words += cmdline.isolation(boot.isolate, self.facts["cpus"])
         return words + cmdline.parse_user(boot.append)

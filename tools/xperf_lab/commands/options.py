@@ -54,7 +54,12 @@ def add_kernel_options(parser: argparse.ArgumentParser) -> None:
         "--config",
         type=Path,
         metavar="FILE",
-        help="start from this .config, plain or gzipped, not from the small VM configuration",
+        help="start from this .config, plain, gzip or xz, not from the small VM configuration",
+    )
+    group.add_argument(
+        "--slim",
+        action="store_true",
+        help="leave out of --config the drivers and file systems that the guest cannot use",
     )
     group.add_argument(
         "--fragment",
@@ -94,6 +99,7 @@ def kernel_spec(args: argparse.Namespace) -> KernelSpec:
         stamps=not args.no_stamps,
         cflags=args.cflags,
         cc=args.cc,
+        slim=args.slim,
     )
 
 

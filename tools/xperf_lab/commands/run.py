@@ -10,6 +10,7 @@ from xperf_lab import files, kernel, process, results, ui, vm
 from xperf_lab.cli import Subparsers
 from xperf_lab.commands import options
 from xperf_lab.kernel import builder, recipe
+from xperf_lab.results import model
 from xperf_lab.vm import accel, effect, qemu
 
 EPILOG = """\
@@ -91,6 +92,8 @@ def main(args: argparse.Namespace) -> int:
                 latest = vm.measure(built, boot, words)
                 result = results.merge([result, latest])
                 advance()
+        for text in model.setup_notes(result["runs"]) if args.json else ():
+            ui.note(text)
         if not args.no_control:
             for warning in effect.idle_options(built, boot, words, latest):
                 for run in result["runs"]:

@@ -2,7 +2,7 @@
 """xperf-lab study: what does each mitigation, option or patch cost?"""
 
 import argparse
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,6 +51,9 @@ def add_parser(subparsers: Subparsers) -> None:
     add("--boots", type=options.positive_int, metavar="N", help="the boots of each variant")
     add("--arch", type=options.arch_name, choices=list(ARCHES), help="the architecture")
     add("--kernel", metavar="LINE|DIR|TARBALL", help="the baseline's source")
+    add("--config", type=Path, metavar="FILE", help="the baseline's .config")
+    add("--slim", action="store_true", help="leave out of it what the guest cannot use")
+    add("--cpu-model", metavar="QEMU-MODEL", help="the baseline's CPU")
     add("--accel", choices=["auto", "kvm", "exact"], help="how QEMU runs")
     add("--host", metavar="SSH-DESTINATION", help="run on this lab box, not in QEMU")
     add("--ssh-config", type=Path, metavar="FILE", help="use this in place of ~/.ssh/config")
@@ -60,7 +63,9 @@ def add_parser(subparsers: Subparsers) -> None:
 def _read(args: argparse.Namespace) -> "Study":
     from xperf_lab.study import reader
 
-    overrides = reader.Overrides(args.arch, args.kernel, args.accel, args.host, args.ssh_config)
+    overrides = reader.Overrides(
+        **{f.name: getattr(args, f.name) for f in fields(reader.Overrides)}
+    )
     study = reader.read(reader.locate(args.study), overrides)
     try:
         vm.check_arguments(study.xperf_args)

@@ -2,9 +2,10 @@
 """xperf-lab trace: which instructions does one crossing execute?"""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
-from xperf_lab import files
+from xperf_lab import files, ui
 from xperf_lab.cli import Subparsers
 from xperf_lab.commands import options
 from xperf_lab.errors import UsageError
@@ -55,6 +56,8 @@ def main(args: argparse.Namespace) -> int:
     qemu.check(args.arch, boot)
     find_site(args.arch, args.probe)
     trace = record(build(options.kernel_spec(args)), boot, args.probe)
+    for text in qemu.notes(args.arch, replace(boot, accel="exact")):
+        ui.note(text)
     if to_file:
         files.write_atomic(args.output, model.dumps(trace))
     if args.json or (args.output and not to_file):

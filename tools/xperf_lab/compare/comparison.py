@@ -20,6 +20,7 @@ from xperf_lab.compare.series import (
 )
 from xperf_lab.compare.verdict import Change, Question, describe, judge
 from xperf_lab.errors import UsageError
+from xperf_lab.results import model
 from xperf_lab.results.model import (
     EMULATED,
     EXACT,
@@ -110,7 +111,7 @@ def compare(
         if names:
             notes.append(f"Only in the {side}, so not compared: {listing(names)}.")
     doubts = list(dict.fromkeys([*_design_notes(rows, designs), *_setup_notes(rows, *runs)]))
-    notes += doubts + caveats(row.unit for row in rows)
+    notes += doubts + caveats(row.unit for row in rows) + model.setup_notes(runs[0] + runs[1])
     notes += (f"A run warned: {text}" for text in warnings(runs[0] + runs[1]))
     return Comparison(rows, runs, notes, doubts, only_base, only_new, resolution)
 

@@ -3,13 +3,13 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from xperf_lab import files
-from xperf_lab.kernel import cache, config, pool, symbols
+from xperf_lab import files, ui
+from xperf_lab.kernel import cache, config, pool, repair, slim, symbols
 from xperf_lab.kernel.arch import ARCHES
 from xperf_lab.kernel.recipe import Recipe, prepare
 from xperf_lab.kernel.spec import KernelSpec
@@ -42,13 +42,19 @@ class Kernel:
 def build(spec: KernelSpec) -> Kernel:
     """Return the kernel for a spec, compiling only what the cache lacks."""
     recipe = prepare(spec)
-    if kernel := find(recipe):
-        return kernel
-    symbols.check_names(recipe.settings, recipe.source.tree, recipe.changes)
-    with pool.build_lock() as lock:
+    kernel = find(recipe) or _build(recipe)
+    if spec.slim:
+        report = kernel.image.with_name(slim.REPORT)
+        ui.note(f"{report.read_text().splitlines()[0]} {report} lists them.")
+    return kernel
+
+
+def _build(recipe: Recipe) -> Kernel:
+    with _turn(recipe) as lock:
         if kernel := find(recipe):  # the build that we waited for may have been this one
             return kernel
         with _borrowed(recipe, lock) as space:
+            repair.require_programs(config.read(space.config))
             log = space.make(Path(recipe.arch.image).name, title=f"Building Linux {recipe.title}")
             _store(space, log)
         return _kernel(recipe, cache.use(_entry(recipe)) or {})
@@ -62,14 +68,16 @@ def workspace(spec: KernelSpec) -> Iterator[Workspace]:
     only until the block ends.
     """
     recipe = prepare(spec)
-    symbols.check_names(recipe.settings, recipe.source.tree, recipe.changes)
-    with pool.build_lock() as lock, _borrowed(recipe, lock) as space:
+    with _turn(recipe) as lock, _borrowed(recipe, lock) as space:
         yield space
 
 
 def configure(spec: KernelSpec) -> Path:
     """Return the .config that a spec gives, without compiling or waiting for other builds."""
-    recipe = prepare(spec)
+    return _configure(prepare(spec))
+
+
+def _configure(recipe: Recipe) -> Path:
     entry = cache.section("configs") / recipe.config_key
     if cache.use(entry, "config"):
         return entry / "config"
@@ -99,6 +107,13 @@ def _entry(recipe: Recipe) -> Path:
     return cache.section("kernels") / recipe.key
 
 
+def _turn(recipe: Recipe) -> AbstractContextManager[int]:
+    """Take the build lock.  A mistake in the config need not wait for another build to show."""
+    symbols.check_names(recipe.settings, recipe.source.tree, recipe.changes)
+    has_own = recipe.spec.config or recipe.spec.fragments
+    return pool.build_lock(lambda: has_own and _configure(recipe))
+
+
 @contextmanager
 def _borrowed(recipe: Recipe, lock: int) -> Iterator[Workspace]:
     with pool.borrow(recipe) as folder:
@@ -114,6 +129,8 @@ def _store(space: Workspace, log: str) -> None:
         shutil.copy(space.objects / recipe.arch.image, folder)
         shutil.copy(space.objects / "vmlinux", folder)
         shutil.copy(space.config, folder / "config")
+        if recipe.spec.slim:
+            shutil.copy(space.objects / slim.REPORT, folder)
         (folder / "build.log").write_text(log)
         cache.publish(folder, _entry(recipe), {"title": recipe.title, "release": release})
 
@@ -130,6 +147,7 @@ def _kernel(recipe: Recipe, record: cache.Record) -> Kernel:
         "cflags": spec.cflags,
         "config_sha256": files.sha256_file(entry / "config"),
         "options": {name: value for name, value in options.items() if value != config.UNSET},
+        "slim": spec.slim,
         "patches": [Path(path).name for path in spec.patches],
     }
     return Kernel(

@@ -12,7 +12,7 @@ import re
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -147,12 +147,15 @@ def remove(entry: Path) -> None:
 
 
 @contextmanager
-def lock(name: str, waiting_for: str = "") -> Iterator[int]:
+def lock(
+    name: str, waiting_for: str = "", before_waiting: Callable[[], object] = lambda: None
+) -> Iterator[int]:
     """Hold one of the cache's locks, and yield its file descriptor."""
     with (_make_folder(root()) / f"{name}.lock").open("a") as stream:
         try:
             fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
+            before_waiting()
             if waiting_for:
                 ui.note(f"Waiting for {waiting_for} to finish")
             fcntl.flock(stream, fcntl.LOCK_EX)

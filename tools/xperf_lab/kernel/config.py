@@ -1,10 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Reading kernel configurations and fragments."""
 
-import gzip
-import io
 import re
-import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,17 +37,8 @@ class Setting:
 
 
 def read_settings(path: Path) -> list[Setting]:
-    """Read a fragment or a whole configuration, plain or gzipped."""
-    data = files.read_bytes(path, CONFIG_LIMIT)
-    if data.startswith(b"\x1f\x8b"):
-        try:
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(CONFIG_LIMIT + 1)
-        except (OSError, EOFError, zlib.error) as error:
-            raise UsageError(f"{path} is a damaged gzip file: {error}") from error
-        if len(data) > CONFIG_LIMIT:
-            limit = files.format_size(CONFIG_LIMIT)
-            raise UsageError(f"{path} unpacks to more than the limit of {limit}")
-    return parse_settings(files.decode_text(data, path), path)
+    """Read a fragment or a whole configuration, plain or packed."""
+    return parse_settings(files.decode_text(files.read_unpacked(path, CONFIG_LIMIT), path), path)
 
 
 def parse_settings(text: str, path: Path) -> list[Setting]:
@@ -92,6 +80,18 @@ def values(settings: Iterable[Setting]) -> dict[str, str]:
 def read(path: Path) -> dict[str, str]:
     """Return the options of a configuration file."""
     return values(read_settings(path))
+
+
+def arch_of(options: Mapping[str, str]) -> str | None:
+    """Return the architecture that a config is for, if it says."""
+    marks = {"x86_64": "CONFIG_X86_64", "arm64": "CONFIG_ARM64"}
+    return next((arch for arch, name in marks.items() if options.get(name) == "y"), None)
+
+
+def require_arch(options: Mapping[str, str], arch: str) -> None:
+    """Refuse a config that is for another architecture."""
+    if (found := arch_of(options)) not in (None, arch):
+        raise UsageError(f"the config is for {found}, not {arch}; give --arch {found}")
 
 
 def format_option(name: str, value: str) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from xperf_lab import files, process
 from xperf_lab.errors import UsageError
-from xperf_lab.kernel import index
+from xperf_lab.kernel import diff, index
 
 PATCH_LIMIT = 64 * files.MIB
 
@@ -39,13 +39,12 @@ class Patch:
 
 def load(path: Path) -> Patch:
     """Read a patch and find the files that it names."""
-    data = files.read_bytes(path, PATCH_LIMIT).removeprefix(codecs.BOM_UTF8)
+    data = files.read_unpacked(path, PATCH_LIMIT).removeprefix(codecs.BOM_UTF8)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = files.decode_text(data, path).encode()
     if data.count(b"\n") == data.count(b"\r\n"):
         data = data.replace(b"\r\n", b"\n")
-    if not data.endswith(b"\n"):
-        data += b"\n"
+    data = diff.tidy(data, str(path))
 
     paths = set()
     for header in _HEADERS.findall(os.fsdecode(data)):

@@ -6,7 +6,7 @@ directory is renamed to one fixed place while it is in use.  A new configuration
 can then start from a copy of its closest relative, and kbuild redoes only what differs.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,9 +19,9 @@ ACTIVE = "active"
 
 
 @contextmanager
-def build_lock() -> Iterator[int]:
+def build_lock(before_waiting: Callable[[], object] = lambda: None) -> Iterator[int]:
     """Hold the lock that lets one build at a time use the processors and the active place."""
-    with cache.lock("build", "another build") as descriptor:
+    with cache.lock("build", "another build", before_waiting) as descriptor:
         _put_back()  # after a build that was killed
         cache.sweep("objects")
         yield descriptor

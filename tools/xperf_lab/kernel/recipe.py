@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xperf_lab import process, resources, ui
 from xperf_lab.errors import UsageError
-from xperf_lab.kernel import cache, config, patches, series, source, symbols
+from xperf_lab.kernel import cache, config, patches, repair, series, slim, source, symbols
 from xperf_lab.kernel.arch import ARCHES, Arch
 from xperf_lab.kernel.config import Setting
 from xperf_lab.kernel.patches import Changes, PatchMismatch
@@ -40,6 +40,7 @@ class Recipe:
         spec = self.spec
         extras = [spec.config, *spec.fragments, *spec.patches]
         words = [self.source.version, spec.arch, "" if spec.stamps else "no-stamps"]
+        words += ["slim"] if spec.slim else []
         words += [f"+{Path(path).name}" for path in extras if path]
         return " ".join(filter(None, [*words, spec.cc, spec.cflags]))
 
@@ -57,7 +58,8 @@ class Recipe:
     @cached_property
     def _setup(self) -> str:
         spec = self.spec
-        return cache.digest(spec.arch, self.base, self.options, spec.cflags, spec.cc, self.compiler)
+        inputs = [spec.arch, self.base, self.options, spec.cflags, spec.cc, self.compiler]
+        return cache.digest(*inputs, *(slim.RULES if spec.slim else ()))
 
     @property
     def objects_key(self) -> str:
@@ -79,6 +81,10 @@ class Recipe:
 def prepare(spec: KernelSpec) -> Recipe:
     """Read the inputs, the cheap ones first so that a mistake shows at once."""
     base = _read_base(spec.config) if spec.config else None
+    if spec.slim:
+        if base is None:
+            raise UsageError("--slim needs --config: the small VM kernel has nothing to leave out")
+        config.require_arch(base, spec.arch)
     settings = _read_fragments(spec)
     extra = [patches.load(Path(path)) for path in spec.patches]
     compiler = _compiler_version(spec)
@@ -97,7 +103,16 @@ def prepare(spec: KernelSpec) -> Recipe:
         changes = series.changes(found.tree, found.version)
     if extra:
         changes = patches.changes(found.tree, extra, on_top_of=changes)
+    if base:
+        base = _repaired(base, found.tree, config.values(settings))
     return Recipe(spec, found, changes, base, settings, compiler)
+
+
+def _repaired(base: dict[str, str], tree: Path, asked: dict[str, str]) -> dict[str, str]:
+    repairs = [change for change in repair.repairs(base, tree) if change.name not in asked]
+    if repairs:
+        ui.note(f"Changes to the config:\n{repair.render(base, repairs).rstrip()}")
+    return base | {change.name: change.value for change in repairs}
 
 
 def _read_base(path: Path) -> dict[str, str]:
@@ -109,6 +124,7 @@ def _read_base(path: Path) -> dict[str, str]:
 
 def _read_fragments(spec: KernelSpec) -> tuple[Setting, ...]:
     names = [] if spec.config else ["vm.config", f"vm-{spec.arch}.config"]
+    names += ["slim.config", f"slim-{spec.arch}.config"] if spec.slim else []
     names += ["xperf.config"] if spec.stamps else []
     last: dict[str, Setting] = {}
     for path in [*(resources.KCONFIG / name for name in names), *map(Path, spec.fragments)]:

@@ -22,6 +22,7 @@ class KernelSpec:
     stamps: bool = True
     cflags: str = ""
     cc: str = ""  # empty for the architecture's gcc
+    slim: bool = False  # leave out of config what the guest cannot use
 
     def __post_init__(self) -> None:
         if self.arch not in ARCHES:

@@ -3,7 +3,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,9 +15,13 @@ from xperf_lab.kernel.patches import Changes
 
 MOST_PROBLEMS = 20
 
+# For each option, its attributes in each file that defines it.
+Definitions = dict[str, dict[str, str]]
+
 # An entry reaches to the next line that starts in the first column.
 _ENTRY = re.compile(r"^[ \t]*(?:menu)?config[ \t]+(\w+).*\n", re.MULTILINE)
 _ENTRY_END = re.compile(r"^(\S|[ \t]+(help|config)\b)", re.MULTILINE)
+_CHOICE = re.compile(r"^[ \t]*choice[ \t]*$.*?^[ \t]*endchoice\b", re.MULTILINE | re.DOTALL)
 
 
 def is_kconfig(path: str) -> bool:
@@ -25,17 +29,33 @@ def is_kconfig(path: str) -> bool:
     return path.rpartition("/")[2].startswith("Kconfig")
 
 
-def definitions(tree: Path, changes: Changes) -> dict[str, dict[str, str]]:
-    """Return, for each option, its attributes in each file that defines it."""
+def _texts(tree: Path, changes: Changes) -> Iterator[tuple[str, str]]:
     contents = {path: index.read(tree / path) for path, _ in index.walk(tree) if is_kconfig(path)}
-    found: dict[str, dict[str, str]] = {}
     for path, content in (contents | changes).items():
         if content and is_kconfig(path):
-            pieces = _ENTRY.split(content.data.decode(errors="replace"))
-            for name, body in zip(pieces[1::2], pieces[2::2], strict=True):
-                attributes = _ENTRY_END.split(body.replace("\\\n", " "), maxsplit=1)[0]
-                found.setdefault(f"CONFIG_{name}", {})[path] = attributes
+            yield path, content.data.decode(errors="replace")
+
+
+def definitions(tree: Path, changes: Changes) -> Definitions:
+    """Return every option of a tree."""
+    found: Definitions = {}
+    for path, text in _texts(tree, changes):
+        pieces = _ENTRY.split(text)
+        for name, body in zip(pieces[1::2], pieces[2::2], strict=True):
+            attributes = _ENTRY_END.split(body.replace("\\\n", " "), maxsplit=1)[0]
+            found.setdefault(f"CONFIG_{name}", {})[path] = attributes
     return found
+
+
+def _overridden(settings: Sequence[Setting], tree: Path) -> set[str]:
+    """Return the members of a choice that a later setting's pick has replaced."""
+    picks = [setting.name for setting in settings if setting.value == "y"]
+    replaced = set()
+    for _, text in _texts(tree, {}):
+        for choice in _CHOICE.findall(text):
+            members = {f"CONFIG_{name}" for name in _ENTRY.findall(choice)}
+            replaced.update([name for name in picks if name in members][:-1])
+    return replaced
 
 
 def check_names(settings: Iterable[Setting], tree: Path, changes: Changes) -> None:
@@ -70,13 +90,15 @@ def _closest(name: str, known: Iterable[str]) -> str | None:
     return f"CONFIG_{close[0]}" if close else None
 
 
-def check_effect(settings: Iterable[Setting], result: Mapping[str, str], tree: Path) -> None:
+def check_effect(settings: Sequence[Setting], result: Mapping[str, str], tree: Path) -> None:
     """Refuse a configuration in which a requested option did not take effect."""
     lost = [
         setting for setting in settings if not _same(setting.value, result.get(setting.name, UNSET))
     ]
     known = definitions(tree, {}) if lost else {}
     lost = [setting for setting in lost if setting.name in known or not setting.optional]
+    replaced = _overridden(settings, tree) if lost else set()
+    lost = [setting for setting in lost if setting.name not in replaced]
     if not lost:
         return
     problems = [
@@ -96,7 +118,7 @@ def _same(wanted: str, got: str) -> bool:
     return wanted == got or (not wanted and got == UNSET)
 
 
-def _reason(setting: Setting, result: Mapping[str, str], known: dict[str, dict[str, str]]) -> str:
+def _reason(setting: Setting, result: Mapping[str, str], known: Definitions) -> str:
     if setting.name not in known:
         return "this kernel has no such option"
     got = result.get(setting.name, UNSET)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from xperf_lab import process, ui
 from xperf_lab.errors import FailedError
-from xperf_lab.kernel import cache, config, symbols, tree
+from xperf_lab.kernel import cache, config, slim, symbols, tree
 from xperf_lab.kernel.recipe import Recipe
 
 REPRODUCIBLE = {
@@ -85,16 +85,31 @@ class Workspace:
         with ui.progress(f"Configuring Linux {recipe.title}"):
             if recipe.base is None:
                 self.make("tinyconfig")
-            else:
-                self.config.write_text(config.render(recipe.base))
-            (self.objects / "requested.config").write_text(config.render(recipe.options))
-            merge = self.source / "scripts/kconfig/merge_config.sh"
-            process.output(
-                [merge, "-m", ".config", "requested.config"], self.objects, self.environment()
-            )
-            self.make("olddefconfig")
-        symbols.check_effect(recipe.settings, config.read(self.config), self.source)
+            options = self._merge_fragments(recipe.base)
+            symbols.check_effect(recipe.settings, options, self.source)
+            if recipe.spec.slim:
+                self._slim_down(options)
         self._remember(configured=self._config_state())
+
+    def _merge_fragments(self, base: Mapping[str, str] | None) -> dict[str, str]:
+        """Put the fragments on top of a config, or else of .config, and return the outcome."""
+        if base is not None:
+            self.config.write_text(config.render(base))
+        (self.objects / "requested.config").write_text(config.render(self.recipe.options))
+        merge = self.source / "scripts/kconfig/merge_config.sh"
+        process.output(
+            [merge, "-m", ".config", "requested.config"], self.objects, self.environment()
+        )
+        self.make("olddefconfig")
+        return config.read(self.config)
+
+    def _slim_down(self, full: Mapping[str, str]) -> None:
+        known = symbols.definitions(self.source, {})
+        options = self._merge_fragments(slim.trim(full, known))
+        symbols.check_effect(self.recipe.settings, options, self.source)
+        slim.require_same_crossing(full, options)
+        original = {**(self.recipe.base or {}), **full}
+        (self.objects / slim.REPORT).write_text(slim.report(original, options, known))
 
     def environment(self) -> dict[str, str]:
         """Return the environment that kbuild runs in."""

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from xperf_lab import files, process, resources, ui
 from xperf_lab.errors import FailedError, UsageError
-from xperf_lab.kernel import KernelSpec, Workspace, config, configure, workspace
+from xperf_lab.kernel import KernelSpec, Workspace, config, configure, repair, workspace
+from xperf_lab.kernel.repair import Change
 from xperf_lab.package import mend, payload
 from xperf_lab.package.image import Signer
-from xperf_lab.package.mend import Change
 from xperf_lab.package.trim import trim
 
 
@@ -81,11 +81,12 @@ class Packages:
 @contextmanager
 def mended(spec: KernelSpec, loaded: Sequence[str] | None = None) -> Iterator[Mended]:
     """Yield spec with its config mended, and trimmed to the loaded modules if they are given."""
+    if spec.slim:
+        raise UsageError("--slim leaves out the drivers that a box needs; use --trim-modules")
     original = config.read(spec.config or configure(spec))
     if not original:
         raise UsageError(f"{spec.config} sets no options, so it is not a kernel configuration")
-    if (arch := payload.arch_of(original)) not in (None, spec.arch):
-        raise UsageError(f"the config is for {arch}, not {spec.arch}; give --arch {arch}")
+    config.require_arch(original, spec.arch)
     wanted = list(mend.mendings(original))
     base = original | {change.name: change.value for change in wanted}
 
@@ -132,14 +133,15 @@ def build(
 
     with mended(spec, loaded) as box:
         deliberate = [change for change in box.changes if change.deliberate]
-        ui.note(f"Changes to the config:\n\n{mend.render(box.original, deliberate)}")
+        ui.note(f"Changes to the config:\n\n{repair.render(box.original, deliberate)}")
         if signer and config.read(configure(box.spec)).get("CONFIG_EFI_STUB") != "y":
             raise UsageError("only a kernel with CONFIG_EFI_STUB=y can be signed")
         with workspace(box.spec) as space:
+            repair.require_programs(config.read(space.config), modules=True)
             path, release = _package(space, form, signer, folder)
 
     changes = folder / f"config-changes-{release}.txt"
-    files.write_atomic(changes, mend.render(box.original, box.changes))
+    files.write_atomic(changes, repair.render(box.original, box.changes))
     ui.note(f"{len(box.changes) - len(deliberate)} more options changed; {changes} lists them all")
     return Packages(release, [path], changes)
 

@@ -1,62 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Make a distribution's config build here, and account for each option that changes."""
+"""Make a distribution's config fit for a lab box, and account for each option that changes."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
 from xperf_lab import resources
 from xperf_lab.kernel import config
 from xperf_lab.kernel.config import UNSET
+from xperf_lab.kernel.repair import Change, Options, repairs
 from xperf_lab.package.payload import SUFFIX
-
-Options = Mapping[str, str]
-
-_EMPTY = '""'
-_GENERATED_KEY = '"certs/signing_key.pem"'
-# Options that name files of the distribution's build machine.
-_FILES = (
-    "CONFIG_SYSTEM_TRUSTED_KEYS",
-    "CONFIG_SYSTEM_REVOCATION_KEYS",
-    "CONFIG_SYSTEM_BLACKLIST_HASH_LIST",
-    "CONFIG_UNUSED_KSYMS_WHITELIST",
-    "CONFIG_INITRAMFS_SOURCE",
-    "CONFIG_EFI_SBAT_FILE",
-)
-
-
-@dataclass(frozen=True)
-class Change:
-    """A new value for an option.  deliberate is false if kconfig decided it."""
-
-    name: str
-    value: str
-    reason: str
-    deliberate: bool = True
 
 
 def mendings(options: Options) -> Iterator[Change]:
     """Yield what to change in a box's config.  A fragment of the user's overrides each."""
-    for name in _FILES:
-        if _names_missing_file(options.get(name)):
-            yield Change(
-                name, _EMPTY, "The file is part of the distribution's build, and not here."
-            )
-    key = options.get("CONFIG_MODULE_SIG_KEY")
-    if key and key != _GENERATED_KEY and (key == _EMPTY or _names_missing_file(key)):
-        reason = "The distribution keeps its key; the build makes one of its own."
-        yield Change("CONFIG_MODULE_SIG_KEY", _GENERATED_KEY, reason)
+    yield from repairs(options)
     if options.get("CONFIG_MODULE_SIG") == "y":
         reason = "Nobody signs the modules later, and Secure Boot loads no others."
         yield Change("CONFIG_MODULE_SIG_ALL", "y", reason)
     yield from explained(resources.KCONFIG / "lab-box.config")
-
-
-def _names_missing_file(value: str | None) -> bool:
-    # A relative path is looked for in the distribution's build tree.
-    paths = [Path(word) for word in (value or "").strip('"').split()]
-    return not all(path.is_absolute() and path.exists() for path in paths)
 
 
 def explained(fragment: Path) -> Iterator[Change]:
@@ -93,12 +55,3 @@ def account(before: Options, after: Options, wanted: list[Change]) -> list[Chang
             reason = "Kconfig derives it from the compiler or from other options."
         found.append(Change(name, value, reason, deliberate=False))
     return found
-
-
-def render(before: Options, changes: list[Change]) -> str:
-    """List changes under their reasons."""
-    groups: dict[str, list[str]] = {}
-    for change in changes:
-        line = f"  {change.name}: {before.get(change.name, UNSET)} -> {change.value}\n"
-        groups.setdefault(change.reason, []).append(line)
-    return "".join(f"{reason}\n{''.join(lines)}" for reason, lines in groups.items())

@@ -11,7 +11,6 @@ from xperf_lab.errors import UsageError
 from xperf_lab.kernel import KernelSpec, config
 from xperf_lab.package import builder
 from xperf_lab.package.image import Signer
-from xperf_lab.package.payload import arch_of
 from xperf_lab.package.trim import parse_modules
 
 _DEPENDENT = ("host", "ssh_config", "trim_modules", "lsmod", "sign_key", "sign_cert", "output_dir")
@@ -61,7 +60,8 @@ def main(args: argparse.Namespace, spec: KernelSpec) -> int:
             if spec.config is None:
                 path = Path(scratch, "config")
                 path.write_text(survey.read_config(shell))
-                spec = replace(spec, config=path, arch=arch_of(config.read(path)) or spec.arch)
+                arch = config.arch_of(config.read(path)) or spec.arch
+                spec = replace(spec, config=path, arch=arch)
         elif spec.config is None:
             ui.warn("without --config or --host this is the small VM kernel, with no disk drivers")
         packages = builder.build(spec, args.package, args.output_dir or Path(), loaded, signer)

@@ -8,7 +8,7 @@ import subprocess
 import tarfile
 import tempfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -47,12 +47,6 @@ class Payload:
     modules_size: int
     # Loadable or built in.
     module_names: frozenset[str]
-
-
-def arch_of(options: Mapping[str, str]) -> str | None:
-    """Return the architecture that a config is for, if it says."""
-    marks = {"x86_64": "CONFIG_X86_64", "arm64": "CONFIG_ARM64"}
-    return next((arch for arch, name in marks.items() if options.get(name) == "y"), None)
 
 
 @contextmanager
@@ -135,7 +129,7 @@ def _read(archive: tarfile.TarFile, folder: Path, package: Path) -> Payload:
     options = config.read(folder / "config")
     return Payload(
         release=release,
-        arch=arch_of(options) or "another architecture",
+        arch=config.arch_of(options) or "another architecture",
         stamps=options.get("CONFIG_XPERF") == "y",
         takes_initramfs=options.get("CONFIG_BLK_DEV_INITRD") == "y",
         signed=image.is_signed(folder / "vmlinuz"),

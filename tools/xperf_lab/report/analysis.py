@@ -21,7 +21,7 @@ from xperf_lab.compare.series import (
 )
 from xperf_lab.compare.verdict import FEWEST_REPLICATES, Change, Question, describe, judge
 from xperf_lab.report.grouping import MOST_COLUMNS, Grouping, Groups
-from xperf_lab.results.model import EMULATED, EXACT, Run, boot_of, caveats, warnings
+from xperf_lab.results.model import EMULATED, EXACT, Run, boot_of, caveats, setup_notes, warnings
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _section(name: str, groups: Groups, by_machine: bool, notes: list[str]) -> S
         for row, figure in column.figures.items():
             require_alike(rows.setdefault(row, figure.series), figure.series, "in one report")
     rows = in_order(rows)
-    notes += caveats(series.unit for series in rows.values())
+    notes += caveats(series.unit for series in rows.values()) + setup_notes(everything)
     if not by_machine:
         columns[1:] = [_against(columns[0], one, len(columns) - 1, notes) for one in columns[1:]]
     notes += (f"A run warned: {text}" for text in warnings(everything))

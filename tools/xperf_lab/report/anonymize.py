@@ -14,7 +14,10 @@ from xperf_lab.results.model import Run, boot_of, host
 REMOVED = "..."
 
 _FIGURES = ("method", "clock", "probes", "bounds", "settings", "round", "baseline", "partial")
-_TEXTS = ("tool", "variant", "environment", "stamps", "skipped", "findings", "warnings")
+_TEXTS = (
+    "tool", "variant", "environment", "stamps", "skipped", "findings", "warnings", "notes",
+    "checks",
+)  # fmt: skip
 _HOST = (
     "arch", "cpu_model", "kernel", "microcode", "hypervisor", "emulator", "clocksource", "pcid",
     "vulnerabilities",
@@ -23,7 +26,7 @@ _HOST = (
 _TUNING = re.compile(
     r"mitigations|k?pti|spec\w+|ssbd|l1tf|mds|tsx\w*|mmio_stale_data|retbleed|srbds|tsa|vmscape"
     r"|gather_data_sampling|reg_file_data_sampling|indirect_target_selection|isolcpus|nohz_full"
-    r"|rcu_nocbs|irqaffinity|idle|preempt|clocksource|tsc|xperf|transparent_hugepage|nosmt"
+    r"|rcu_nocbs|irqaffinity|idle|preempt|clocksource|tsc|xperf|transparent_hugepage|nosmt|fred"
 )
 _SWITCH = re.compile(r"on|off|auto|force|[ynm]|\d{1,3}")
 _IDENTIFIER = re.compile(

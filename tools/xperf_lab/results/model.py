@@ -78,13 +78,40 @@ def warnings(runs: Iterable[Run]) -> list[str]:
     found: dict[str, str] = {}
     for run in runs:
         found |= {str(text): str(text) for text in run.get("warnings") or []}
-        for finding in run.get("findings") or []:
-            if isinstance(finding, dict) and finding.get("level") == "warning":
-                check = str(finding.get("check"))
-                found.setdefault(check, f"{check} {finding.get('text')}")
+        for check in _objects(run, "checks"):
+            if check.get("verdict") == "failed":
+                name = f"xperf check failed on {check.get('check')}"
+                found.setdefault(name, f"{name}: {check.get('text')}")
+        for name, probe in (run.get("probes") or {}).items():
+            if probe.get("warning"):
+                found.setdefault(f"probe {name}", f"{name} {probe['warning']}")
+        for finding in _objects(run, "findings"):
+            if finding.get("level") == "warning":
+                name = str(finding.get("check"))
+                found.setdefault(name, f"{name} {finding.get('text')}")
         if run.get("partial"):
             found["partial"] = "the run was cut short"
     return list(found.values())
+
+
+def setup_notes(runs: Iterable[Run]) -> list[str]:
+    """Return how measuring made these runs differ from the machine's usual way, a sentence each."""
+    found = []
+    for run in runs:
+        found += map(str, _items(run, "notes"))
+        for finding in _objects(run, "findings"):
+            if (finding.get("check"), finding.get("level")) == ("delivery", "note"):
+                found.append(f"Delivery: {finding.get('text')}.")
+    return list(dict.fromkeys(found))
+
+
+def _items(run: Run, key: str) -> list[Any]:
+    items = run.get(key)
+    return items if isinstance(items, list) else []
+
+
+def _objects(run: Run, key: str) -> list[dict[str, Any]]:
+    return [item for item in _items(run, key) if isinstance(item, dict)]
 
 
 def caveats(units: Iterable[str]) -> list[str]:

@@ -6,7 +6,16 @@ from collections.abc import Iterable
 from statistics import median
 from typing import Any
 
-from xperf_lab.results.model import Result, Run, caveats, host, metric_unit, ordered_spans, warnings
+from xperf_lab.results.model import (
+    Result,
+    Run,
+    caveats,
+    host,
+    metric_unit,
+    ordered_spans,
+    setup_notes,
+    warnings,
+)
 from xperf_lab.results.text import number, plural, printable, table
 
 _COLUMNS = ("estimate", "min", "p50", "p99", "max")
@@ -46,7 +55,7 @@ def _block(variant: str, unit: str, runs: list[Run]) -> list[str]:
             notes += [f"To get one, {stamps['remedy']}."] if stamps.get("remedy") else []
         notes += [f"skipped {name}: {why}" for name, why in (run.get("skipped") or {}).items()]
     notes += [f"warning: {warning}" for warning in warnings(runs)]
-    notes += caveats([unit] if probes else [])
+    notes += setup_notes(runs) + caveats([unit] if probes else [])
     return [*lines, "", *dict.fromkeys(notes)] if notes else lines
 
 

@@ -4,6 +4,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from xperf_lab import compare, results
 from xperf_lab.compare.environment import split
@@ -11,7 +12,7 @@ from xperf_lab.compare.verdict import FASTER, SLOWER
 from xperf_lab.errors import UsageError
 from xperf_lab.results import Run
 from xperf_lab.results.model import host
-from xperf_lab.study.model import Study
+from xperf_lab.study.model import Study, Variant
 
 NOTHING = (
     "changed nothing: the kernel and the CPU report the baseline's state, and no figure differs"
@@ -67,6 +68,15 @@ def effect(baseline: Sequence[Run], variant: Sequence[Run]) -> Effect:
     except UsageError:
         return Effect(facts, moved=True)  # another unit or method
     return Effect(facts, any(row.verdict in (SLOWER, FASTER) for row in rows))
+
+
+def unmet(variant: Variant, runs: Sequence[Run]) -> str | None:
+    """Explain a variant whose mitigation the kernel did not turn on, as on a CPU without it."""
+    for run in runs if variant.expect else ():
+        states = host(run).get("vulnerabilities") or {}
+        if not any(fnmatchcase(f"{name}: {states[name]}", variant.expect) for name in states):
+            return f"is not in effect on this CPU: the kernel does not report '{variant.expect}'"
+    return None
 
 
 def pcid_warning(study: Study, runs: Sequence[Run]) -> str | None:

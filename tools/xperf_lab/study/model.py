@@ -19,6 +19,7 @@ class Variant:
     builds: whether the study says anything about its kernel. If it does so for no variant
     of a box, that boots a kernel that `box install` put there: release, or the only one.
     caches_off: the time limit in seconds of each command that runs without caches, or 0.
+    expect: what the kernel's report of its mitigations must say for the name to be true.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Variant:
     release: str | None = None
     isolate: int | None = None
     caches_off: int = 0
+    expect: str = ""
 
     def xperf_args(self, shared: tuple[str, ...]) -> list[str]:
         """Return xperf's arguments for this variant."""

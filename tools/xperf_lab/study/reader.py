@@ -33,8 +33,8 @@ _LONGEST_CACHES_OFF = 3600
 
 _XPERF_KEYS = ("probes", "samples", "time", "working_set", "detail")
 _STUDY_KEYS = ("format", "version", "title", "boots", "baseline", "variant", "workload")
-_KERNEL_KEYS = ("kernel", "config", "fragments", "patches", "stamps", "cflags", "cc")
-_BOOT_KEYS = ("append", "without", "cpu_model", "timeout", "caches_off")
+_KERNEL_KEYS = ("kernel", "config", "fragments", "patches", "stamps", "cflags", "cc", "slim")
+_BOOT_KEYS = ("append", "without", "cpu_model", "timeout", "caches_off", "expect")
 _BOX_KEYS = ("host", "ssh_config", "release", "isolate")
 _SETTINGS = (*_KERNEL_KEYS, *_BOOT_KEYS, *_BOX_KEYS)
 _WORKLOAD_KEYS = ("name", "command", "files", "timeout", "pattern", "unit", "better")
@@ -49,6 +49,9 @@ class Overrides:
     accel: str | None = None
     host: str | None = None
     ssh_config: Path | None = None
+    config: Path | None = None
+    slim: bool = False
+    cpu_model: str | None = None
 
 
 def locate(name: Path) -> Path:
@@ -97,9 +100,10 @@ def _variants(top: Table, overrides: Overrides) -> tuple[Variant, ...]:
     arch, accel = overrides.arch or arch or host_arch(), overrides.accel or accel or _ACCELS[0]
     blank = Variant(_name(section, "baseline"), KernelSpec(arch=arch), BootSpec(accel=accel))
     baseline = _derive(blank, section)
-    if overrides.kernel:
-        kernel = replace(baseline.kernel, kernel=overrides.kernel)
-        baseline = replace(baseline, kernel=kernel, builds=True)
+    asked = {"kernel": overrides.kernel, "config": overrides.config, "slim": overrides.slim or None}
+    if any(asked.values()):
+        baseline = replace(baseline, kernel=_set(baseline.kernel, **asked), builds=True)
+    baseline = replace(baseline, boot=_set(baseline.boot, cpu_model=overrides.cpu_model))
     baseline = _set(baseline, host=overrides.host, ssh_config=overrides.ssh_config)
     variants = {baseline.name: baseline}
     for section in top.tables("variant", MOST_VARIANTS):
@@ -151,6 +155,7 @@ def _apply(parent: Variant, section: Table) -> Variant:
         release=section.text("release"),
         isolate=section.count("isolate", 8191, least=0),
         caches_off=caches_off,
+        expect=section.text("expect"),
     )
 
 
@@ -174,6 +179,7 @@ def _kernel(parent: KernelSpec, section: Table) -> KernelSpec:
         fragments=(*parent.fragments, *fragments),
         patches=(*parent.patches, *patches),
         stamps=section.flag("stamps"),
+        slim=section.flag("slim"),
         cc=section.text("cc"),
         cflags=" ".join([parent.cflags, *section.texts("cflags")]).strip(),
     )

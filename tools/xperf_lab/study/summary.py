@@ -8,7 +8,7 @@ from xperf_lab import report, results, ui
 from xperf_lab.errors import LabError, UsageError
 from xperf_lab.results.text import plural, printable, table
 from xperf_lab.study import campaign
-from xperf_lab.study.effect import NOTHING, effect, pcid_warning
+from xperf_lab.study.effect import NOTHING, effect, pcid_warning, unmet
 from xperf_lab.study.folder import Folder
 from xperf_lab.study.model import Study
 
@@ -25,6 +25,7 @@ def plan(study: Study) -> str:
             spec.kernel,
             spec.arch,
             "" if spec.stamps else "no-stamps",
+            "slim" if spec.slim else "",
             *files,
             spec.cc,
             spec.cflags,
@@ -42,11 +43,16 @@ def plan(study: Study) -> str:
 
 def outcome(study: Study, folder: Folder, failures: Mapping[str, LabError]) -> str:
     """Show the overhead table and what was in effect. Flag variants that changed nothing."""
-    baseline, *others = (variant.name for variant in study.variants)
+    baseline = study.variants[0].name
     runs = {variant.name: folder.runs(variant.name) for variant in study.variants}
     rows = []
-    for name in (baseline, *others):
+    for variant in study.variants:
+        name = variant.name
         lines = [f"FAILED: {str(failures[name]).splitlines()[0]}"] if name in failures else []
+        if why := unmet(variant, runs[name]):
+            folder.flag(name, f"{name} {why}", applies=True)
+            lines.append(why)
+            runs[name] = []  # its figures are those of whatever the kernel chose instead
         if name != baseline and runs[name] and runs[baseline]:
             found = effect(runs[baseline], runs[name])
             folder.flag(name, f"{name} {NOTHING}", found.nothing)

@@ -3,10 +3,12 @@
 
 import base64
 import binascii
+import io
 import re
 import string
 import zlib
 from dataclasses import dataclass, field
+from typing import BinaryIO
 
 # What one guest may print.  A kernel that warns in a loop would otherwise fill the memory.
 OUTPUT_LIMIT = 256 << 20
@@ -43,9 +45,10 @@ class Streams:
 
 
 class Console:
-    """Takes the bytes in pieces of any size."""
+    """Takes the bytes in pieces of any size.  bulk has what went through the virtio console."""
 
-    def __init__(self) -> None:
+    def __init__(self, bulk: BinaryIO | None = None) -> None:
+        self._bulk = bulk or io.BytesIO()
         self.commands = [Streams()]
         self.done = False
         self.fault: str | None = None
@@ -69,9 +72,7 @@ class Console:
 
     def feed(self, data: bytes) -> None:
         """Take the next bytes."""
-        self._size += len(data)
-        if self._size > OUTPUT_LIMIT:
-            self.fault = f"printed more than the limit of {OUTPUT_LIMIT >> 20} MiB"
+        if not self._admit(len(data)):
             return
         data = self._held + data
         unfinished = _UNFINISHED.search(data, max(len(data) - 3, 0))
@@ -89,6 +90,12 @@ class Console:
             self.crash = found[0].decode(errors="replace").strip()
         self._searched = self._messages.rfind(b"\n") + 1
 
+    def _admit(self, size: int) -> bool:
+        self._size += size
+        if self._size > OUTPUT_LIMIT:
+            self.fault = f"printed more than the limit of {OUTPUT_LIMIT >> 20} MiB"
+        return self._size <= OUTPUT_LIMIT
+
     def _take_frame(self) -> None:
         coded, self._frame = self._frame, bytearray()
         try:
@@ -99,6 +106,13 @@ class Console:
             self.fault = "sent output that arrived damaged"
             return
         kind, payload, current = frame[:1], frame[1:-4], self.commands[-1]
+        if kind == b"b":
+            kind, size = payload[:1], int.from_bytes(payload[1:])
+            if not self._admit(size):
+                return
+            payload = self._bulk.read(size)
+            if len(payload) < size:
+                self.fault = "sent output that did not arrive"
         if kind == b"s":
             current.status = payload[0]
             self.commands.append(Streams())

@@ -56,7 +56,7 @@ def run_guest(
 
 def xperf_command(boot: BootSpec, xperf_args: Sequence[str] = ()) -> list[str]:
     """Return the command that measures, for a boot whose accelerator is settled."""
-    clock = [] if boot.accel == "kvm" else ["--clock", boot.accel]
+    clock = ["--check"] if boot.accel == "kvm" else ["--clock", boot.accel]
     return [XPERF, "run", "--json", *clock, *xperf_args]
 
 
@@ -81,6 +81,8 @@ def result_of(kernel: Kernel, boot: BootSpec, ran: CommandResult) -> results.Res
         "cpu_model": qemu.cpu_model(kernel.arch, boot),
         "accel": boot.accel,
     }
+    if notes := qemu.notes(kernel.arch, boot):
+        result = results.label(result, notes=notes)
     # The guest's boot_id need not differ between two deterministic boots.
     return results.label(result, build=build, boot=str(uuid.uuid4()))
 

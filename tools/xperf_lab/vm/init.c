@@ -9,6 +9,9 @@
  * The one serial port also carries the kernel's messages, which can arrive in
  * the middle of a frame.  So frames use only bytes that cannot start a UTF-8
  * character, six bits in each, and the host sorts the two apart (console.py).
+ *
+ * Under KVM each of those bytes is a VM exit or two.  So if the kernel has the
+ * virtio console, output goes there as it is, and its frame only says how much.
  */
 #define _GNU_SOURCE
 #include <errno.h>
@@ -27,6 +30,7 @@
 
 #define FRAME_STDOUT	'o'
 #define FRAME_STDERR	'e'
+#define FRAME_BULK	'b'	/* one of those two, and a big-endian size */
 #define FRAME_STATUS	's'
 #define FRAME_DONE	'd'
 
@@ -36,6 +40,7 @@
 
 /* Shared by all commands, so that one left in the background can still print. */
 static int out_pipe[2], err_pipe[2];
+static int bulk_port = -1;
 
 static void __attribute__((noreturn)) leave(void)
 {
@@ -62,11 +67,22 @@ static uint32_t adler32(const uint8_t *data, size_t size)
 	return high << 16 | low;
 }
 
+static void write_all(int fd, const void *data, size_t size)
+{
+	for (size_t sent = 0; sent < size;) {
+		ssize_t count = write(fd, (const char *)data + sent, size - sent);
+
+		if (count < 0)
+			die("write");
+		sent += count;
+	}
+}
+
 /* A frame is its type, its payload and a big-endian checksum of the two. */
 static void send_frame(char type, const void *payload, size_t size)
 {
 	static uint8_t plain[1 + PAYLOAD_MAX + 4], coded[2 * sizeof(plain)];
-	size_t length = 0, sent = 0;
+	size_t length = 0;
 	uint32_t sum, bits = 0;
 	int pending = 0;
 
@@ -84,14 +100,28 @@ static void send_frame(char type, const void *payload, size_t size)
 	if (pending)
 		coded[length++] = FRAME_DIGIT | (bits << (6 - pending) & 0x3f);
 	coded[length++] = FRAME_END;
+	write_all(STDOUT_FILENO, coded, length);
+}
 
-	while (sent < length) {
-		ssize_t count = write(STDOUT_FILENO, coded + sent, length - sent);
+static void open_bulk_port(void)
+{
+	struct termios mode;
 
-		if (count < 0)
-			die("console");
-		sent += count;
-	}
+	bulk_port = open("/dev/hvc0", O_WRONLY | O_NOCTTY | O_CLOEXEC);
+	if (bulk_port < 0 || tcgetattr(bulk_port, &mode))
+		return;
+	cfmakeraw(&mode);
+	tcsetattr(bulk_port, TCSANOW, &mode);
+}
+
+/* The driver waits for QEMU to take each buffer, so the data is there before its frame. */
+static void send_bulk(char type, const char *data, uint32_t size)
+{
+	const uint8_t notice[] = { type, size >> 24, size >> 16, size >> 8, size };
+
+	write_all(bulk_port, data, size);
+	tcdrain(bulk_port);
+	send_frame(FRAME_BULK, notice, sizeof(notice));
 }
 
 /* Forward what a pipe holds now, but do not chase a writer that never stops. */
@@ -100,6 +130,10 @@ static void forward(int fd, char type)
 	static char buffer[1 << 16];
 	ssize_t count = read(fd, buffer, sizeof(buffer));
 
+	if (count > 0 && bulk_port >= 0) {
+		send_bulk(type, buffer, count);
+		return;
+	}
 	for (ssize_t at = 0; at < count; at += PAYLOAD_MAX)
 		send_frame(type, buffer + at, count - at < PAYLOAD_MAX ? count - at : PAYLOAD_MAX);
 }
@@ -200,6 +234,7 @@ int main(void)
 	mount("sysfs", "/sys", "sysfs", 0, NULL);
 	mount("devtmpfs", "/dev", "devtmpfs", 0, NULL);
 	mount("debugfs", "/sys/kernel/debug", "debugfs", 0, NULL);
+	open_bulk_port();
 	setenv("PATH", "/bin:/usr/bin:/sbin:/usr/sbin", 1);
 
 	if (pipe2(out_pipe, O_CLOEXEC) || pipe2(err_pipe, O_CLOEXEC))

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from xperf_lab import process
 from xperf_lab.errors import FailedError, LabError, UsageError
@@ -67,14 +68,19 @@ class Guest:
     """A guest that is running its commands."""
 
     def __init__(
-        self, child: "subprocess.Popen[bytes]", errors: Path, boot: BootSpec, commands: Commands
+        self,
+        child: "subprocess.Popen[bytes]",
+        errors: Path,
+        boot: BootSpec,
+        commands: Commands,
+        bulk: BinaryIO | None = None,
     ) -> None:
         self.boot = boot
         self._child = child
         self._errors = errors
         self._commands = commands
         self._deadline = time.monotonic() + boot.timeout
-        self._console = Console()
+        self._console = Console(bulk)
         self._ended = False
         self._news = threading.Condition()
         self._listener = threading.Thread(target=self._listen, daemon=True)
@@ -153,7 +159,16 @@ class Guest:
             return f"QEMU ended {caught[0]}"
         if status:
             return f"QEMU exited with status {status}"
-        return "it reset or powered off, as after a triple fault"
+        if "Triple fault" in self._resets():
+            return "QEMU logged a triple fault"
+        if self.boot.accel == "kvm":  # the host's kernel handles a triple fault
+            return "it reset or powered off, as after a triple fault"
+        return "it reset or powered off, and QEMU logged no triple fault"
+
+    def _resets(self) -> str:
+        """QEMU's log of CPU resets, with the registers at each."""
+        log = self._errors.with_name(qemu.RESET_LOG)
+        return log.read_text(errors="replace") if log.exists() else ""
 
     def _failure(self, otherwise: str) -> LabError:
         console, timed_out = self._console, not self._ended
@@ -176,7 +191,7 @@ class Guest:
         if not console.everything.strip():
             return GuestError(f"the guest {what}\nIt printed nothing.", self._output())
         log = cache.root() / "failed-boot.log"
-        log.write_text(console.everything)
+        log.write_text(f"{console.everything}\n--- QEMU's log of CPU resets\n{self._resets()}")
         last = process.tail(f"{console.everything.rstrip()}\n{complaints}", CONSOLE_LINES)
         message = f"the guest {what}\nThe console's last lines (all are in {log}):\n{last}"
         return GuestError(message, self._output())
@@ -211,9 +226,10 @@ def launch(
         ]
         with (
             errors.open("wb") as log,
+            initrd.with_name(qemu.BULK_OUTPUT).open("w+b") as bulk,
             process.spawn(process.tied_to_us(command), stdout=subprocess.PIPE, stderr=log) as child,
         ):
-            guest = Guest(child, errors, boot, commands)
+            guest = Guest(child, errors, boot, commands, bulk)
             try:
                 yield guest
             finally:

@@ -21,6 +21,14 @@ _NO_CALIBRATION = ("nolapic_timer", "no_timer_check", "tsc_early_khz=1000000")
 # This mitigation sends a return through a thunk if it lies in the lower half of a cache line.
 # With it, one instruction added anywhere would change the counts of unrelated spans.
 _NO_LAYOUT_EFFECTS = "indirect_target_selection=off"
+_LAYOUT_NOTE = (
+    f"Exact mode added {_NO_LAYOUT_EFFECTS}: with that mitigation, counts depend on where "
+    "code lies. Append indirect_target_selection=on to keep it."
+)
+
+# Files that QEMU writes beside the initramfs.
+BULK_OUTPUT = "output"
+RESET_LOG = "resets.log"
 
 
 def cpu_model(arch: str, boot: BootSpec) -> str:
@@ -50,6 +58,8 @@ def kernel_command_line(arch: str, boot: BootSpec, stamps: bool) -> str:
     words = [f"console={ARCHES[arch].console}", _EARLY_CONSOLE[arch], "panic=-1", "oops=panic"]
     if arch == "x86_64" and boot.accel == "exact":
         words += [*_NO_CALIBRATION, _NO_LAYOUT_EFFECTS]
+    if arch == "x86_64" and boot.accel == "kvm":
+        words.append("fred=off")  # FRED takes no stamps, and kernels without them must compare
     if stamps and not any(word.startswith("xperf=") for word in boot.append.split()):
         words.append("xperf=on")
     line = " ".join([*words, *boot.append.split()])
@@ -58,6 +68,13 @@ def kernel_command_line(arch: str, boot: BootSpec, stamps: bool) -> str:
             f"the kernel's command line is over its limit of {COMMAND_LINE_LIMIT} bytes"
         )
     return line
+
+
+def notes(arch: str, boot: BootSpec) -> list[str]:
+    """Say how our options change the mitigations of a boot whose accelerator is settled."""
+    name = _NO_LAYOUT_EFFECTS.partition("=")[0]
+    theirs = any(word.startswith(f"{name}=") for word in boot.append.split())
+    return [_LAYOUT_NOTE] if arch == "x86_64" and boot.accel == "exact" and not theirs else []
 
 
 def command(arch: str, boot: BootSpec, image: Path, initramfs: Path, stamps: bool) -> list[str]:
@@ -71,6 +88,7 @@ def command(arch: str, boot: BootSpec, image: Path, initramfs: Path, stamps: boo
         "exact": ["-accel", "tcg", "-icount", f"shift={target.icount_shift},sleep=off"],
         "emulated": ["-accel", "tcg,thread=multi"],
     }
+    bulk = str(initramfs.with_name(BULK_OUTPUT)).replace(",", ",,")
     return [
         *(target.qemu, "-machine", machine, *accelerator[boot.accel]),
         *("-cpu", cpu_model(arch, boot), "-m", str(boot.memory)),
@@ -78,6 +96,9 @@ def command(arch: str, boot: BootSpec, image: Path, initramfs: Path, stamps: boo
         *("-smp", f"{boot.cpus},sockets={boot.cpus}"),
         *("-nodefaults", "-no-user-config", "-nic", "none", "-display", "none"),
         *("-serial", "stdio", "-no-reboot"),
+        *("-device", f"{target.virtio_serial},max_ports=1", "-device", "virtconsole,chardev=bulk"),
+        *("-chardev", f"file,id=bulk,path={bulk}"),
+        *("-d", "cpu_reset", "-D", str(initramfs.with_name(RESET_LOG))),
         *("-kernel", str(image), "-initrd", str(initramfs)),
         *("-append", kernel_command_line(arch, boot, stamps)),
     ]

@@ -45,8 +45,9 @@ static const struct {
 	{ 0x41, 0xd85, "Cortex-X925" },	{ 0x41, 0xd87, "Cortex-A725" },
 	{ 0x41, 0xd8e, "Neoverse-N3" },	{ 0x43, 0x0af, "ThunderX2" },
 	{ 0x46, 0x001, "A64FX" },	{ 0x48, 0xd01, "TaiShan v110" },
-	{ 0x4e, 0x004, "Carmel" },	{ 0x51, 0x001, "Oryon" },
-	{ 0x6d, 0xd49, "Cobalt 100" },	{ 0xc0, 0xac3, "AmpereOne" },
+	{ 0x4e, 0x004, "Carmel" },	{ 0x4e, 0x010, "Olympus" },
+	{ 0x51, 0x001, "Oryon" },	{ 0x6d, 0xd49, "Cobalt 100" },
+	{ 0xc0, 0xac3, "AmpereOne" },
 };
 
 static const char *core_name(uint64_t midr)
@@ -82,7 +83,7 @@ static bool is_emulated(int cpu, const char *guest_of)
 
 	/* QEMU names the core that it emulates; one that it passes through is generic. */
 	if (is_qemu_board() && node)
-		return !text_is(node, "arm,arm-v8");
+		return !text_is(node, "arm,armv8") && !text_is(node, "arm,arm-v8");
 
 	/* That leaves ACPI guests, and qemu-user, which shows a foreign sysfs. */
 	asm("mrs %0, cntfrq_el0" : "=r" (hz));
@@ -108,6 +109,8 @@ void arch_identify(int cpu, struct cpu_identity *identity)
 	}
 	if (made_up || is_emulated(cpu, identity->hypervisor))
 		identity->emulator = "QEMU";
+	/* For erratum 219 the host traps writes to CONTEXTIDR_EL1, among others. */
+	identity->stamp_exits = identity->hypervisor && text_is(identity->core_type, "ThunderX2");
 }
 
 bool arch_has_pcid(void)

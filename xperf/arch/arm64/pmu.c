@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -43,7 +44,29 @@ static int pmu_type(int cpu)
 			return atoi(type);
 	}
 	die(EXIT_UNSUPPORTED, "CPU %d has no PMU that user mode can read; that takes Linux 5.17 "
-	    "with CONFIG_HW_PERF_EVENTS, and in a guest a virtual PMU", cpu);
+	    "with CONFIG_HW_PERF_EVENTS, on bare metal", cpu);
+}
+
+/* On some CPUs, recent kernels count cycles on another counter even if this one is free. */
+static void __attribute__((noreturn)) die_without_pmccntr(int cpu)
+{
+	const char *siblings = sysfs_read(SYS_CPU "/cpu%d/topology/thread_siblings_list", cpu);
+	struct cpu_identity identity;
+
+	arch_identify(cpu, &identity);
+	if ((siblings && strpbrk(siblings, ",-")) || text_is(identity.core_type, "Olympus"))
+		die(EXIT_UNSUPPORTED, "the kernel did not hand out the cycle counter, which Linux "
+		    "7.3 avoids on purpose on SMT cores and on Olympus; use --counter timer");
+	die(EXIT_UNSUPPORTED, "another event holds the cycle counter; "
+	    "stop perf, or the watchdog with: sysctl kernel.nmi_watchdog=0");
+}
+
+/* Under KVM on Linux 6.1, the read is undefined even though the guest has allowed it. */
+static void on_undefined_read(int number)
+{
+	(void)number;
+	die(EXIT_UNSUPPORTED, "the kernel allows reading the cycle counter, yet it traps, as in a "
+	    "KVM guest; use --counter timer, and boot with xperf=on");
 }
 
 const struct counter *arch_cycles_open(int cpu)
@@ -63,14 +86,16 @@ const struct counter *arch_cycles_open(int cpu)
 	if (event_fd < 0 && (errno == EACCES || errno == EPERM))
 		die(EXIT_UNSUPPORTED, "not permitted to count the kernel's cycles; "
 		    "run as root, or: sysctl kernel.perf_event_paranoid=1");
+	if (event_fd < 0 && errno == EOPNOTSUPP)
+		die_without_pmccntr(cpu);
 	if (event_fd < 0)
 		die(EXIT_UNSUPPORTED, "cannot open the cycle counter: %s", strerror(errno));
 	event_page = mmap(NULL, page_size(), PROT_READ, MAP_SHARED, event_fd, 0);
 	if (event_page == MAP_FAILED)
 		die(EXIT_UNSUPPORTED, "cannot map the cycle counter: %s", strerror(errno));
 	if (!event_page->cap_user_rdpmc || event_page->index != INDEX_PMCCNTR)
-		die(EXIT_UNSUPPORTED, "another event holds the cycle counter; "
-		    "stop perf, or the watchdog with: sysctl kernel.nmi_watchdog=0");
+		die_without_pmccntr(cpu);
+	signal(SIGILL, on_undefined_read);
 	return &cycles;
 }
 

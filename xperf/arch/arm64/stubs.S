@@ -16,6 +16,24 @@
 .macro cross_none
 .endm
 
+.macro cross_fence
+.endm
+
+.macro cross_delay
+.endm
+
+.macro cross_delay_call
+	svc	#0
+.endm
+
+.macro delay turns
+	mov	x6, #1
+	.balign	16
+1:	mul	x6, x6, x6
+	subs	\turns, \turns, #1
+	b.ne	1b
+.endm
+
 .macro cross_call
 	svc	#0
 .endm
@@ -57,10 +75,19 @@ xperf_stub_\name:
 	isb
 	mrs	x21, \counter
 	isb
+	/* No ISB follows the delay: the check is that the crossing itself waits for it. */
+	.irp	delayed, delay, delay_call
+	.ifc	\how, \delayed
+	delay	x4
+	.endif
+	.endr
 	.globl	xperf_site_\name, xperf_resume_\name
 xperf_site_\name:
 	cross_\how
 xperf_resume_\name:
+	.ifc	\how, delay_call
+	delay	x5
+	.endif
 	isb
 	mrs	x22, \counter
 	isb
@@ -142,4 +169,9 @@ arch_spin:
 	b.ne	arch_spin
 	ret
 
+/*
+ * There is no .note.gnu.property, on purpose.  It would mark the program for
+ * BTI and GCS, but a resume point is no landing pad, and stub_finish leaves a
+ * signal handler without sigreturn.
+ */
 	.section .note.GNU-stack, "", %progbits

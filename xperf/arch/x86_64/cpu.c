@@ -12,6 +12,7 @@
 #define  ECX_HYPERVISOR		BIT(31)
 #define LEAF_MORE_FEATURES	7
 #define  EDX_HYBRID		BIT(15)
+#define  SUBLEAF_1_EAX_FRED	BIT(17)
 #define LEAF_INTEL_CORE		0x1a
 #define  INTEL_ATOM		0x20
 #define LEAF_HYPERVISOR		0x40000000
@@ -78,6 +79,14 @@ static const char *core_type(void)
 	return "uniform";
 }
 
+static bool has_fred(void)
+{
+	struct cpuid r = { 0 };
+
+	__get_cpuid_count(LEAF_MORE_FEATURES, 1, &r.eax, &r.ebx, &r.ecx, &r.edx);
+	return r.eax & SUBLEAF_1_EAX_FRED;
+}
+
 void arch_identify(int cpu, struct cpu_identity *identity)
 {
 	identity->model = cpuinfo_field(cpu, "model name");
@@ -85,6 +94,8 @@ void arch_identify(int cpu, struct cpu_identity *identity)
 	identity->core_type = core_type();
 	identity->hypervisor = hypervisor();
 	identity->emulator = strcmp(identity->hypervisor, "QEMU") ? NULL : "QEMU";
+	identity->has_fred = has_fred();
+	identity->undefined_exits = strcmp(identity->hypervisor, "none");
 }
 
 bool arch_has_pcid(void)

@@ -27,6 +27,33 @@ xperf_site_\name:
 	site	\name
 .endm
 
+/* The shape of the kernel's inner stamps */
+.macro cross_fence name
+	lfence
+	site	\name
+.endm
+
+.macro delay turns
+	mov	$1, %r11d
+	.balign	16
+1:	imul	%r11, %r11
+	dec	\turns
+	jnz	1b
+.endm
+
+.macro cross_delay name
+	lfence
+	delay	%r8
+	site	\name
+.endm
+
+/* No fence follows the delay: the check is that the crossing itself waits for it. */
+.macro cross_delay_call name
+	lfence
+	delay	%r8
+	cross_call \name
+.endm
+
 /* SYSCALL waits for earlier instructions by itself. */
 .macro cross_call name
 	load_call
@@ -83,6 +110,9 @@ xperf_stub_\name:
 	cross_\how \name
 	.globl	xperf_resume_\name
 xperf_resume_\name:
+	.ifc	\how, delay_call
+	delay	%r9
+	.endif
 	mov	%rax, %r13
 	lfence
 	rdtsc
@@ -168,4 +198,9 @@ tsc_pace:
 	sub	%ecx, %eax
 	ret
 
+/*
+ * There is no .note.gnu.property, on purpose.  It would mark the program for
+ * shadow stacks, which stub_finish breaks twice: it leaves a signal handler
+ * without sigreturn, and returns without RET.
+ */
 	.section .note.GNU-stack, "", @progbits
