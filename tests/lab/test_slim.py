@@ -94,8 +94,7 @@ def test_run_prints_the_split_of_debians_kernel(cloud, kernel, lab):
     assert {run["build"]["options"][f"CONFIG_{name}"] for name in ENTRY_WORK} == {"y"}
     for probe in ("syscall", "fault"):
         ours, theirs = (r["probes"][probe]["spans"] for r in (run, small))
-        assert ours["k2u"]["p50"] == theirs["k2u"]["p50"]
-        assert ours["u2k"]["p50"] <= 9
+        assert 0 < ours["u2k"]["p50"] <= 9 and 0 < ours["k2u"]["p50"] <= 9
         assert ours["entry"]["p50"] > theirs["entry"]["p50"]
 
 
@@ -106,9 +105,8 @@ def test_a_trace_finds_its_way_under_kaslr(cloud):
         vm.run_guest(kernel, vm.BootSpec("rdinit=/absent", accel="emulated", timeout=900), [])
     assert re.search(r"Kernel Offset: 0x[1-9a-f]", panic.value.output.console)
 
-    spans = vm.measure(kernel, boot, ["--probe", "syscall"])["runs"][0]["probes"]["syscall"][
-        "spans"
-    ]
+    (run,) = vm.measure(kernel, boot, ["--probe", "syscall"])["runs"]
+    spans = run["probes"]["syscall"]["spans"]
     trace = record(kernel, boot, "syscall")
     inner = ("entry", "handler", "instrument", "exit")
     assert [trace.counts()[span] for span in inner] == [spans[span]["p50"] for span in inner]

@@ -126,15 +126,32 @@ def stay(*steps):
     return [Decoded(address, 1, symbol, 0, text) for address, symbol, text in steps]
 
 
-def test_the_kernels_own_counter_reads_are_no_stamps():
-    names = ["entry", "sched_clock", "do_syscall_64", "f", *["xperf_stamp_handler_end"] * 2]
-    steps = stay((0, "entry", "swapgs"), *((1, name, "rdtsc") for name in [*names, "exit"]))
+def reads(*symbols):
+    return [(1, symbol, "rdtsc") for symbol in symbols]
+
+
+COPY = (2, "xperf_copy_record", "retq")
+
+
+# The released series took the two stamps around the copy in a function of its own.
+@pytest.mark.parametrize("caller", ["do_syscall_64", "xperf_stamp_handler_end"])
+def test_the_kernels_own_counter_reads_are_no_stamps(caller):
+    way_in = reads("entry", "sched_clock", "do_syscall_64", "f", caller)
+    steps = stay((0, "entry", "swapgs"), *way_in, COPY, *reads(caller, "exit_work", "exit"))
     found = spans.by_stamps(steps, spans.stamps_in(steps, ISAS["x86_64"]))
-    assert found == ["u2k", "entry", "entry", "handler", "handler", "instrument", "exit", "k2u"]
+    assert found == [
+        "u2k",
+        *["entry"] * 2,
+        *["handler"] * 2,
+        *["instrument"] * 2,
+        *["exit"] * 2,
+        "k2u",
+    ]
 
 
-def test_a_missing_stamp_is_not_papered_over():
-    steps = stay(*[(1, "xperf_stamp_handler_end", "rdtsc")] * 3, (2, "exit", "rdtsc"))
+@pytest.mark.parametrize(("before", "after"), [(2, 2), (3, 1), (3, 0), (0, 0)])
+def test_a_missing_stamp_is_not_papered_over(before, after):
+    steps = stay(*reads(*"f" * before), COPY, *reads(*"f" * after))
     with pytest.raises(FailedError, match="five stamps"):
         spans.stamps_in(steps, ISAS["x86_64"])
 

@@ -11,6 +11,8 @@ from xperf_lab.trace.isa import Isa
 
 _STAMPED = ("u2k", "entry", "handler", "instrument", "exit", "k2u")
 _UNSTAMPED = ("entry", "handler", "exit")
+# The function that runs between the two stamps of the span "instrument".
+_COPY = "xperf_copy_record"
 
 # The first of these to run is the handler. Some are there for when the compiler has
 # inlined the one that calls them.
@@ -33,11 +35,12 @@ def stamps_in(stay: Sequence[Decoded], isa: Isa) -> list[int]:
     The kernel reads the counter for its clocks too, so a stamp is told by its place.
     """
     reads = [place for place, step in enumerate(stay) if isa.counter_read.match(step.text)]
-    ends = [place for place in reads if stay[place].symbol.startswith("xperf_stamp_handler_end")]
-    if not ends:
+    copy = [place for place, step in enumerate(stay) if step.symbol.startswith(_COPY)]
+    if not copy:
         return []
+    ends = [*[p for p in reads if p < copy[0]][-1:], *[p for p in reads if p > copy[-1]][:1]]
     starts = [place for place in reads if not _CLOCK.search(stay[place].symbol)][:2]
-    places = [*starts, *ends, reads[-1]]
+    places = [*starts, *ends, *reads[-1:]]
     if len(ends) != 2 or len(set(places)) != 5:
         found = ", ".join(stay[place].symbol for place in reads)
         raise FailedError(
