@@ -60,6 +60,14 @@ def test_figures_from_unfenced_stamps_are_another_method(sim):
         compare.compare(results.new([old]), results.new([new]))
 
 
+def test_a_stored_round_trip_without_stamps_still_compares(sim):
+    new = sim.run(*QUICK)
+    comparison = compare.compare(results.new([new | {"method": 1}]), results.new([new]))
+    assert [(fact.name, fact.values) for fact in comparison.differences] == [
+        ("method", [["1"], ["2"]])
+    ]
+
+
 def test_a_result_says_that_the_cpus_fred_was_not_used(sim):
     def rendered(**env):
         return results.render(results.new([sim.run(*QUICK, env=env)]))

@@ -64,7 +64,7 @@ def _digest(question: Question) -> str:
         for path in (spec.config, *spec.fragments, *spec.patches)
         if path
     ]
-    settings = (spec.arch, spec.stamps, spec.cflags, spec.cc, asdict(question.boot))
+    settings = (spec.arch, spec.stamps, spec.slim, spec.cflags, spec.cc, asdict(question.boot))
     return cache.digest(__version__, question.good, question.bad, question.probe, settings, inputs)
 
 

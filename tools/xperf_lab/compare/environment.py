@@ -88,6 +88,7 @@ def _environments(runs: Sequence[Run], shared_rate: float | None) -> list[dict[s
             for key, value in (run.get(section) or {}).items()
             if key not in _VOLATILE
         }
+        sections["method"] = run.get("method")
         if source := (run.get("clock") or {}).get("source"):
             rate = tick_rate(run) and (shared_rate or tick_rate(run))
             sections["clock"] = f"{source} at {rate / 1e6:.4g} MHz" if rate else source

@@ -11,6 +11,8 @@ from xperf_lab.results.model import Run, metric_unit, ordered_spans
 
 # Two calibrations of one counter agree far better than this.
 _SAME_RATE = 0.005
+# These differ only in the kernel's stamps, so a round trip without stamps is the same in both.
+_SAME_WITHOUT_STAMPS = {1, 2}
 
 
 class Point(NamedTuple):
@@ -34,6 +36,7 @@ class Series:
     method: int | None = None
     summary: bool = False
     step: float = 0.0
+    split: bool = False
     points: list[Point] = field(default_factory=list)
 
 
@@ -60,9 +63,12 @@ def in_order(found: dict[str, Series]) -> dict[str, Series]:
 
 def require_alike(first: Series, second: Series, where: str) -> None:
     """Refuse to set two series side by side unless they measure the same thing."""
+    same_way = (
+        not (first.split or second.split) and {first.method, second.method} <= _SAME_WITHOUT_STAMPS
+    )
     for what, one, other in (
         ("units", first.unit, second.unit),
-        ("measuring methods", first.method, second.method),
+        ("measuring methods", first.method, first.method if same_way else second.method),
         ("better directions", first.better, second.better),
     ):
         if one != other:
@@ -111,10 +117,12 @@ def _figures(run: Run) -> Iterator[tuple[Series, Point]]:
     clock = run.get("clock") or {}
     step = clock["step"] if is_number(clock.get("step")) else 0.0
     for probe, measured in (run.get("probes") or {}).items():
-        pace = measured.get("pace")
+        pace, split = measured.get("pace"), "u2k" in measured["spans"]
         for span, figures in measured["spans"].items():
             name = f"{probe}/{span}"
-            series = Series(name, clock["unit"], "lower", probe, span, run["method"], step=step)
+            series = Series(
+                name, clock["unit"], "lower", probe, span, run["method"], step=step, split=split
+            )
             yield series, Point(run, figures["estimate"], figures.get("p99"), pace)
     for name, metric in (run.get("metrics") or {}).items():
         unit = metric_unit(run, metric)
