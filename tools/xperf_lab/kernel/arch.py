@@ -17,7 +17,6 @@ class Arch:
     qemu_package: str
     qemu_machine: str
     console: str
-    virtio_serial: str  # the device, on this machine's bus
     cpu_model: str  # the default: one for which the kernel turns mitigations on
     icount_shift: int  # slow enough that the counter ticks at every instruction
 
@@ -51,7 +50,6 @@ ARCHES = {
         qemu_package="qemu-system-x86",
         qemu_machine="pc",
         console="ttyS0",
-        virtio_serial="virtio-serial-pci,ioeventfd=off",
         cpu_model="Skylake-Client",
         icount_shift=0,
     ),
@@ -62,7 +60,6 @@ ARCHES = {
         qemu_package="qemu-system-arm",
         qemu_machine="virt",
         console="ttyAMA0",
-        virtio_serial="virtio-serial-device",
         cpu_model="neoverse-n1",
         icount_shift=4,
     ),

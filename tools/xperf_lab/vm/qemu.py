@@ -13,6 +13,7 @@ from xperf_lab.vm.spec import BootSpec
 COMMAND_LINE_LIMIT = 2047
 
 _EARLY_CONSOLE = {"x86_64": "earlycon=uart8250,io,0x3f8", "arm64": "earlycon"}
+_VIRTIO_SERIAL = {"x86_64": "virtio-serial-pci,ioeventfd=off", "arm64": "virtio-serial-device"}
 
 # x86 calibrates its timers in busy loops, which at one nanosecond an instruction take
 # twenty times as long as the rest of the boot.  The PIT needs no calibration.
@@ -96,7 +97,7 @@ def command(arch: str, boot: BootSpec, image: Path, initramfs: Path, stamps: boo
         *("-smp", f"{boot.cpus},sockets={boot.cpus}"),
         *("-nodefaults", "-no-user-config", "-nic", "none", "-display", "none"),
         *("-serial", "stdio", "-no-reboot"),
-        *("-device", f"{target.virtio_serial},max_ports=1", "-device", "virtconsole,chardev=bulk"),
+        *("-device", f"{_VIRTIO_SERIAL[arch]},max_ports=1", "-device", "virtconsole,chardev=bulk"),
         *("-chardev", f"file,id=bulk,path={bulk}"),
         *("-d", "cpu_reset", "-D", str(initramfs.with_name(RESET_LOG))),
         *("-kernel", str(image), "-initrd", str(initramfs)),
