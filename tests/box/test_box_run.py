@@ -6,8 +6,7 @@ import os
 import pytest
 
 from xperf_lab import box as lab_box
-from xperf_lab import results
-from xperf_lab.box import cmdline
+from xperf_lab import cmdline, results
 from xperf_lab.errors import UnsupportedError
 
 HOST = ("--host", "lab1")
@@ -207,3 +206,8 @@ def test_on_the_box_itself_a_panic_ends_the_campaign(make_box, box_command, pack
     status, _, err = box_command(*command)
     assert (status, len(box.boots)) == (4, 1)
     assert "fell back" in err
+
+
+def test_the_cycle_counter_is_refused_on_x86_before_any_reboot(ready, box_command):
+    status, _, errors = box_command("run", *HOST, "--xperf-args=--counter cycles")
+    assert (status, ready.boots, "is for arm64" in errors) == (3, [], True)

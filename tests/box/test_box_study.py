@@ -6,8 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from xperf_lab import box as lab_box
-from xperf_lab import cli, results, vm
-from xperf_lab.box import cmdline
+from xperf_lab import cli, cmdline, results, vm
 from xperf_lab.kernel import config
 from xperf_lab.study import boxes
 
@@ -55,6 +54,13 @@ def test_the_installed_kernel_is_booted_in_turn_with_the_workloads(box, package,
         0.25
     ] * 2
     assert study(STUDY)[0] == 0 and len(box.boots) == 5
+
+
+def test_an_option_that_would_strand_the_box_is_refused_before_any_reboot(box, package, study):
+    lab_box.install(box.shell, package)
+    status, _, errors = study(STUDY.replace("v=2", "panic=0"))
+    assert (status, box.boots) == (2, [])
+    assert "other: the boot option 'panic=0' could leave the box waiting" in errors
 
 
 def test_kernels_are_built_from_the_boxs_config_and_removed(box, make_package, study, monkeypatch):

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xperf_lab.box import Shell, cmdline
+from xperf_lab import cmdline
+from xperf_lab.box import Shell, boot_options
 from xperf_lab.box.campaign import Campaign, parse_variants
 from xperf_lab.errors import UsageError
 
@@ -25,11 +26,11 @@ def test_split_undoes_join(words):
 @given(st.text())
 def test_accepted_options_are_plain_text_on_one_line(text):
     try:
-        words = cmdline.parse_user(text)
+        words = boot_options.parse_user(text)
     except UsageError:
         return
     assert all(word.replace("\t", " ").isprintable() and word.isascii() for word in words)
-    assert cmdline.parse_user(cmdline.join(words)) == words
+    assert boot_options.parse_user(cmdline.join(words)) == words
 
 
 @pytest.mark.parametrize(
@@ -48,28 +49,28 @@ def test_accepted_options_are_plain_text_on_one_line(text):
 )
 def test_options_that_could_strand_a_box_are_refused(text):
     with pytest.raises(UsageError):
-        cmdline.parse_user(f"quiet {text}")
+        boot_options.parse_user(f"quiet {text}")
 
 
 def test_our_options_follow_the_usual_ones_but_precede_those_of_init():
     usual = r'BOOT_IMAGE=/vmlinuz initrd=\efi\initrd root=/dev/sda panic=0 a="b c" -- 3'
     expected = ["root=/dev/sda", "panic=0", "a=b c", "panic=10", "--", "3"]
-    assert cmdline.compose(usual, ["panic=10"]) == expected
+    assert boot_options.compose(usual, ["panic=10"]) == expected
     with pytest.raises(UsageError, match="longer than"):
-        cmdline.compose(usual, ["x" * 2000])
+        boot_options.compose(usual, ["x" * 2000])
 
 
 @given(st.integers(2, 300), st.data())
 def test_interrupts_go_to_every_cpu_but_the_isolated_one(count, data):
     cpu = data.draw(st.integers(0, count - 1))
-    others = cmdline.value(cmdline.isolation(cpu, f"0-{count - 1}"), "irqaffinity")
-    assert cmdline.parse_cpus(others) == set(range(count)) - {cpu}
+    others = cmdline.value(boot_options.isolation(cpu, f"0-{count - 1}"), "irqaffinity")
+    assert boot_options.parse_cpus(others) == set(range(count)) - {cpu}
 
 
 @pytest.mark.parametrize(("cpu", "online"), [(0, "0"), (4, "0-3"), (-1, "0-3")])
 def test_an_impossible_isolation_is_refused(cpu, online):
     with pytest.raises(UsageError):
-        cmdline.isolation(cpu, online)
+        boot_options.isolation(cpu, online)
 
 
 @pytest.mark.parametrize("host", ["", "-oProxyCommand=x", "two words", "a\nb"])
@@ -96,3 +97,12 @@ def test_a_host_names_one_visible_folder(host):
 def test_bad_variants_are_refused(texts):
     with pytest.raises(UsageError):
         parse_variants(texts)
+
+
+def test_the_cycle_counter_gets_the_boot_options_that_it_needs():
+    campaign = Campaign(Path(), {"a": "kpti=1"}, xperf_args=("--counter=cycles",))
+    assert cmdline.split(campaign.boot("a").append) == [
+        "xperf=cycles",
+        "sysctl.kernel.perf_user_access=1",
+        "kpti=1",
+    ]

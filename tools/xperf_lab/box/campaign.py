@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
-from xperf_lab import results, ui
-from xperf_lab.box import cmdline, kernels
+from xperf_lab import cmdline, results, ui
+from xperf_lab.box import boot_options, kernels
 from xperf_lab.box.measurement import Boot, Outcome
 from xperf_lab.box.shell import Shell
 from xperf_lab.box.survey import Record
@@ -68,7 +68,8 @@ class Campaign:
 
     def boot(self, variant: str) -> Boot:
         """Return how to boot a variant."""
-        append = f"{self.common.append} {self.variants[variant]}".strip()
+        parts = cmdline.needed_by(self.xperf_args), self.common.append, self.variants[variant]
+        append = " ".join(parts).strip()
         return Boot(append, self.common.isolate, self.common.tune)
 
     def slots(self, shell: Shell) -> list[Slot]:
@@ -112,7 +113,7 @@ class Campaign:
     def opened(self) -> Iterator[None]:
         """Claim the folder: a new one, or one begun with the same settings."""
         for variant in self.variants:
-            cmdline.parse_user(self.boot(variant).append)
+            boot_options.parse_user(self.boot(variant).append)
         settings = {
             "variants": self.variants,
             "append": self.common.append,

@@ -10,7 +10,7 @@ import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
-from xperf_lab.box import cmdline
+from xperf_lab import cmdline
 from xperf_lab.box.shell import write_file
 from xperf_lab.box.survey import Facts, Record
 

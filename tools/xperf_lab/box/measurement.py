@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xperf_lab import results, ui
-from xperf_lab.box import cmdline, oneshot
+from xperf_lab import cmdline, results, ui
+from xperf_lab.box import boot_options, oneshot
 from xperf_lab.box.shell import Shell
 from xperf_lab.box.survey import Facts, Record
 from xperf_lab.errors import FailedError, UnsupportedError, UsageError
@@ -82,7 +82,7 @@ class Measurement:
 
     def _read_back(self, state: Facts) -> list[str]:
         """An option given is not an option in effect."""
-        if self.boot.isolate is not None and self.boot.isolate not in cmdline.parse_cpus(
+        if self.boot.isolate is not None and self.boot.isolate not in boot_options.parse_cpus(
             state["isolated"]
         ):
             raise FailedError(
@@ -92,7 +92,7 @@ class Measurement:
         unknown = {cmdline.name(word) for word in cmdline.split(state["unknown"])}
         warnings = [
             f"the kernel reports the boot option {word} as unknown"
-            for word in cmdline.parse_user(self.boot.append)
+            for word in boot_options.parse_user(self.boot.append)
             if cmdline.name(word) in unknown
         ]
         if self.facts["systemd"] and state["guard"] != "active":
@@ -101,7 +101,7 @@ class Measurement:
 
     def _xperf(self, extra: Sequence[str]) -> results.Result:
         argv = [self.shell.root + oneshot.PROGRAM, "run", "--json"]
-        if self.kernel.stamps and "xperf=off" not in cmdline.parse_user(self.boot.append):
+        if self.kernel.stamps and "xperf=off" not in cmdline.split(self.boot.append):
             argv += [] if "--no-split" in extra else ["--split"]
         if self.boot.isolate is not None:
             argv += ["--cpu", str(self.boot.isolate)]

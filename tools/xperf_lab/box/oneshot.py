@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Sequence
 from importlib.resources import files
 
-from xperf_lab.box import cmdline, loaders
+from xperf_lab import cmdline
+from xperf_lab.box import boot_options, loaders
 from xperf_lab.box.shell import Shell, write_file
 from xperf_lab.box.survey import STATE, Facts, Record
 
@@ -46,12 +47,12 @@ def arm(
     facts = loader.facts
     path = facts.shell.path
     texts = {
-        f"{STATE}/armed": f"{cmdline.value(options, cmdline.TOKEN)}\n",
+        f"{STATE}/armed": f"{cmdline.value(options, boot_options.TOKEN)}\n",
         f"{STATE}/usual-cmdline": facts.usual_cmdline + "\n",
     }
     if facts["systemd"]:
         texts[_GUARD_SCRIPT] = files(__package__).joinpath("guard.sh").read_text()
-        texts[f"{_UNITS}/{cmdline.GUARD_UNIT}"] = _GUARD.format(lease=lease)
+        texts[f"{_UNITS}/{boot_options.GUARD_UNIT}"] = _GUARD.format(lease=lease)
     if resume:
         texts[f"{STATE}/resume.sh"] = resume
         texts[f"{_UNITS}/{RESUME_UNIT}"] = _RESUME
@@ -79,7 +80,7 @@ said=$({path} run {shlex.join(xperf_args)} --version 2>&1) || printf '%s\\n' "$s
 def disarm(facts: Facts) -> str:
     """Take away all that arm and a measurement leave on the box."""
     loader = loaders.find(facts)
-    names = [_GUARD_SCRIPT, f"{_UNITS}/{cmdline.GUARD_UNIT}", f"{_UNITS}/{RESUME_UNIT}"]
+    names = [_GUARD_SCRIPT, f"{_UNITS}/{boot_options.GUARD_UNIT}", f"{_UNITS}/{RESUME_UNIT}"]
     names += [f"{STATE}/{name}" for name in ("resume.sh", "xperf", "xperf.new", "armed")]
     removal = "rm -f " + " ".join(facts.shell.path(name) for name in names)
     return "\n".join([*([loader.disarm()] if loader else []), removal, "sync"])
@@ -115,11 +116,11 @@ def settle(facts: Facts, tune: bool) -> str:
     if facts["systemd"]:
         lines += [
             "timeout 120 systemctl is-system-running --wait >/dev/null || :",
-            f"echo guard $(systemctl is-active {cmdline.GUARD_UNIT})",
+            f"echo guard $(systemctl is-active {boot_options.GUARD_UNIT})",
             # Before version 250, systemd does not know systemd.watchdog_sec.
             f"! grep -qsx inactive {watchdog} || busctl set-property org.freedesktop.systemd1 "
             "/org/freedesktop/systemd1 org.freedesktop.systemd1.Manager RuntimeWatchdogUSec "
-            f"t {cmdline.WATCHDOG_SECONDS * 10**6} || :",
+            f"t {boot_options.WATCHDOG_SECONDS * 10**6} || :",
         ]
     if tune:
         lines += [

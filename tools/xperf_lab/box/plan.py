@@ -3,7 +3,8 @@
 
 from textwrap import indent
 
-from xperf_lab.box import checks, cmdline, kernels, loaders
+from xperf_lab import cmdline
+from xperf_lab.box import boot_options, checks, kernels, loaders
 from xperf_lab.box.survey import Facts, Record
 from xperf_lab.files import format_size
 from xperf_lab.package.payload import Payload
@@ -51,5 +52,5 @@ def commands(facts: Facts, payload: Payload | None) -> str:
         text += f"   undo:\n{indent(step.undo, ' ' * 5)}\n"
     return text + (
         "\nNone of this changes how the box boots. `box run` adds an entry for one boot, with\n"
-        f"the usual options and: {cmdline.join(cmdline.SAFETY)}\n"
+        f"the usual options and: {cmdline.join(boot_options.SAFETY)}\n"
     )

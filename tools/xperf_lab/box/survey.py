@@ -7,8 +7,8 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass
 from importlib.resources import files
 
-from xperf_lab import results
-from xperf_lab.box import cmdline
+from xperf_lab import cmdline, results
+from xperf_lab.box import boot_options
 from xperf_lab.box.shell import Shell
 from xperf_lab.errors import UsageError
 
@@ -87,7 +87,7 @@ class Facts:
     @property
     def token(self) -> str | None:
         """The token of the one-shot boot that is running. None in a usual boot."""
-        return cmdline.value(cmdline.split(self["cmdline"]), cmdline.TOKEN)
+        return cmdline.value(cmdline.split(self["cmdline"]), boot_options.TOKEN)
 
     @property
     def usual_cmdline(self) -> str:

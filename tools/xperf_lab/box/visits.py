@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from xperf_lab import ui
-from xperf_lab.box import checks, cmdline, kernels, oneshot
+from xperf_lab import cmdline, ui
+from xperf_lab.box import boot_options, checks, kernels, oneshot
 from xperf_lab.box.measurement import Boot, Measurement, Outcome
 from xperf_lab.box.shell import Shell, UnreachableError
 from xperf_lab.box.survey import Facts, Record, survey
@@ -102,14 +102,14 @@ class Visit:
 
     def options(self, kernel: Record, boot: Boot) -> list[str]:
         """Return what is added to the usual command line."""
-        words = [*cmdline.SAFETY, *(["xperf=on"] if kernel.stamps else [])]
+        words = [*boot_options.SAFETY, *(["xperf=on"] if kernel.stamps else [])]
         if self.facts.arch == "x86_64":
             # FRED takes no stamps, and a kernel without them must compare.  No config can be
             # relied on to turn it off, since KVM selects it.
             words.append("fred=off")
         if boot.isolate is not None:
-            words += cmdline.isolation(boot.isolate, self.facts["cpus"])
-        return words + cmdline.parse_user(boot.append)
+            words += boot_options.isolation(boot.isolate, self.facts["cpus"])
+        return words + boot_options.parse_user(boot.append)
 
     def start(self, kernel: Record, boot: Boot, token: str, resume: str | None = None) -> None:
         """Arm a one-shot boot, and reboot."""
@@ -119,7 +119,9 @@ class Visit:
         added = self.options(kernel, boot)
         if resume:
             added.append(f"systemd.wants={oneshot.RESUME_UNIT}")
-        options = cmdline.compose(self.facts.usual_cmdline, [*added, f"{cmdline.TOKEN}={token}"])
+        options = boot_options.compose(
+            self.facts.usual_cmdline, [*added, f"{boot_options.TOKEN}={token}"]
+        )
         self._touched = True
         script = oneshot.arm(loader, kernel, options, self.limits.lease, resume)
         self.note(
@@ -130,6 +132,8 @@ class Visit:
     def send_program(self, xperf_args: Sequence[str]) -> None:
         """Copy xperf to the box, and have it check its options before a reboot is spent."""
         checks.require(self.facts)
+        if cmdline.needed_by(xperf_args) and self.facts.arch != "arm64":
+            raise UnsupportedError(f"{self.shell.name}: --counter cycles is for arm64")
         if self.program is None:
             from xperf_lab.vm import xperf_binary
 

@@ -61,6 +61,7 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def _read(args: argparse.Namespace) -> "Study":
+    from xperf_lab.box import boot_options
     from xperf_lab.study import reader
 
     overrides = reader.Overrides(
@@ -71,6 +72,11 @@ def _read(args: argparse.Namespace) -> "Study":
         vm.check_arguments(study.xperf_args)
     except UsageError as error:
         raise UsageError(f"{args.study}: {error}") from None
+    for variant in study.variants:
+        try:
+            boot_options.parse_user(variant.boot.append if variant.host else "")
+        except UsageError as error:
+            raise UsageError(f"{args.study}: {variant.name}: {error}") from None
     if args.boots and args.boots > reader.MOST_BOOTS:
         raise UsageError(f"--boots is at most {reader.MOST_BOOTS}")
     names = [variant.name for variant in study.variants]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from xperf_lab.cmdline import as_typed
 from xperf_lab.compare.series import rates_differ, tick_rate
 from xperf_lab.results.model import Run
 from xperf_lab.results.text import listing
@@ -34,7 +35,7 @@ class Difference:
         """Return a line for each group, without the boot options that all of them have."""
         values = self.values
         if self.name == "cmdline":
-            lines = [line.split() for group in values for line in group]
+            lines = [as_typed(line) for group in values for line in group]
             shared = set(lines[0]).intersection(*lines)
             rest = [[_without(line, shared) for line in group] for group in values]
             # Where only the order differs, the whole line is the difference.
@@ -44,7 +45,7 @@ class Difference:
 
 
 def _without(line: str, words: set[str]) -> str:
-    return " ".join(["...", *(word for word in line.split() if word not in words)])
+    return " ".join(["...", *(word for word in as_typed(line) if word not in words)])
 
 
 def split(groups: Sequence[Sequence[Run]]) -> tuple[list[Difference], dict[str, str]]:

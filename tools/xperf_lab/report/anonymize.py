@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from xperf_lab import cmdline
 from xperf_lab.results.model import Run, boot_of, host
 
 REMOVED = "..."
@@ -71,10 +72,10 @@ class Anonymizer:
             clean["metrics"] = {self._text(name): one for name, one in run["metrics"].items()}
         return clean
 
-    def _cmdline(self, cmdline: str) -> str:
+    def _cmdline(self, line: str) -> str:
         words = []
         # What follows -- is for init, not for the kernel.
-        for word in re.findall(r'(?:[^\s"]|"[^"]*"?)+', cmdline.partition(" -- ")[0]):
+        for word in cmdline.as_typed(line.partition(" -- ")[0]):
             key, equals, value = word.partition("=")
             harmless = not equals or _TUNING.fullmatch(key) or _SWITCH.fullmatch(value)
             words.append(self._text(word if harmless else f"{key}={REMOVED}"))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from xperf_lab.cmdline import as_typed
 from xperf_lab.compare.comparison import distinct
 from xperf_lab.errors import UsageError
 from xperf_lab.report import machines
@@ -91,7 +92,7 @@ def _setups(runs: list[Run]) -> list[str]:
     """Name each run after what sets its kernel apart from the others' kernels."""
     keys = [
         (
-            (str(host(run).get("kernel", "")), *str(host(run).get("cmdline", "")).split()),
+            (str(host(run).get("kernel", "")), *as_typed(str(host(run).get("cmdline", "")))),
             repr([machines.state(run), run.get("build"), host(run).get("cpu_model")]),
             repr([(run.get("settings") or {}).get(key) for key in ("detail", "working_set")]),
         )

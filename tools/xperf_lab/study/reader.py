@@ -9,8 +9,7 @@ from os.path import exists, expanduser, isdir
 from pathlib import Path
 from typing import Any, TypeVar
 
-from xperf_lab import resources, ui
-from xperf_lab.box import cmdline
+from xperf_lab import cmdline, resources, ui
 from xperf_lab.errors import UsageError
 from xperf_lab.kernel import ARCHES, KernelSpec, host_arch, source
 from xperf_lab.results import check_envelope

@@ -1,11 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Finding boot options that changed nothing.  An option given is not an option in effect."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from xperf_lab import results, ui
+from xperf_lab import cmdline, results, ui
 from xperf_lab.errors import LabError
 from xperf_lab.kernel import Kernel
 from xperf_lab.vm.guest import measure
@@ -13,8 +12,6 @@ from xperf_lab.vm.spec import BootSpec
 
 # Past this many, the options are left out all together and not one by one.
 MOST_CONTROL_BOOTS = 4
-
-_OPTION = re.compile(r'(?:[^\s"]|"[^"]*")+')
 
 
 def visible_state(result: results.Result) -> object:
@@ -37,7 +34,7 @@ def idle_options(
     kernel: Kernel, boot: BootSpec, xperf_args: Sequence[str], result: results.Result
 ) -> Iterator[str]:
     """Boot again without each appended option, and yield a warning for each that was not missed."""
-    options = list(dict.fromkeys(_OPTION.findall(boot.append)))
+    options = list(dict.fromkeys(cmdline.as_typed(boot.append)))
     groups = [[option] for option in options] if len(options) <= MOST_CONTROL_BOOTS else [options]
     counted = "the same counts and " if boot.accel == "exact" else ""
     for group in groups:

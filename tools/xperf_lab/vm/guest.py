@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from xperf_lab import process, results
+from xperf_lab import cmdline, process, results
 from xperf_lab.errors import FailedError, LabError, UnsupportedError, UsageError
 from xperf_lab.kernel import Kernel
 from xperf_lab.vm import machine, programs, qemu
@@ -62,9 +62,8 @@ def xperf_command(boot: BootSpec, xperf_args: Sequence[str] = ()) -> list[str]:
 
 def boot_for(boot: BootSpec, xperf_args: Sequence[str]) -> BootSpec:
     """Return the boot with the kernel options that these arguments of xperf need."""
-    if "--counter cycles" not in " ".join(xperf_args).replace("=", " "):
-        return boot
-    return replace(boot, append=f"xperf=cycles sysctl.kernel.perf_user_access=1 {boot.append}")
+    needed = cmdline.needed_by(xperf_args)
+    return replace(boot, append=f"{needed} {boot.append}") if needed else boot
 
 
 def result_of(kernel: Kernel, boot: BootSpec, ran: CommandResult) -> results.Result:

@@ -4,7 +4,7 @@
 import re
 from pathlib import Path
 
-from xperf_lab import process, ui
+from xperf_lab import cmdline, process, ui
 from xperf_lab.errors import UsageError
 from xperf_lab.kernel import ARCHES
 from xperf_lab.vm.spec import BootSpec
@@ -61,9 +61,9 @@ def kernel_command_line(arch: str, boot: BootSpec, stamps: bool) -> str:
         words += [*_NO_CALIBRATION, _NO_LAYOUT_EFFECTS]
     if arch == "x86_64" and boot.accel == "kvm":
         words.append("fred=off")  # FRED takes no stamps, and kernels without them must compare
-    if stamps and not any(word.startswith("xperf=") for word in boot.append.split()):
+    if stamps and not cmdline.has(boot.append, "xperf"):
         words.append("xperf=on")
-    line = " ".join([*words, *boot.append.split()])
+    line = " ".join([*words, *cmdline.as_typed(boot.append)])
     if len(line.encode(errors="replace")) > COMMAND_LINE_LIMIT:
         raise UsageError(
             f"the kernel's command line is over its limit of {COMMAND_LINE_LIMIT} bytes"
@@ -73,8 +73,7 @@ def kernel_command_line(arch: str, boot: BootSpec, stamps: bool) -> str:
 
 def notes(arch: str, boot: BootSpec) -> list[str]:
     """Say how our options change the mitigations of a boot whose accelerator is settled."""
-    name = _NO_LAYOUT_EFFECTS.partition("=")[0]
-    theirs = any(word.startswith(f"{name}=") for word in boot.append.split())
+    theirs = cmdline.has(boot.append, cmdline.name(_NO_LAYOUT_EFFECTS))
     return [_LAYOUT_NOTE] if arch == "x86_64" and boot.accel == "exact" and not theirs else []
 
 

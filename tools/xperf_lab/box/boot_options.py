@@ -1,13 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The kernel command line of a one-shot boot.
-
-Options are handled as words, the way the kernel splits them: double quotes
-protect spaces, and are not part of the word.
-"""
+"""The kernel command line of a one-shot boot."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from xperf_lab.cmdline import join, name, split
 from xperf_lab.errors import UsageError
 
 # The kernel ignores options with a dot that belong to no module, and does not hand them to init.
@@ -31,26 +28,6 @@ SAFETY = (
 _LIMIT = 2048 - 200
 _FROM_BOOTLOADER = ("BOOT_IMAGE", "initrd")
 _PROMPTS = ("init", "rdinit", "break", "rd.break")
-
-
-def split(text: str) -> list[str]:
-    """Split a command line into words."""
-    return [word.replace('"', "") for word in re.findall(r'(?:"[^"]*"?|[^\s"])+', text)]
-
-
-def join(words: Iterable[str]) -> str:
-    """Undo split."""
-    return " ".join(f'"{word}"' if re.search(r"\s", word) else word for word in words)
-
-
-def name(word: str) -> str:
-    """Return the name of an option."""
-    return word.partition("=")[0]
-
-
-def value(words: Sequence[str], option: str) -> str | None:
-    """Return the last value given to option."""
-    return next((word.partition("=")[2] for word in reversed(words) if name(word) == option), None)
 
 
 def parse_user(text: str) -> list[str]:
