@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from xperf_lab import results, vm
-from xperf_lab.bisect import bench, hunt
+from xperf_lab.bisect import bench, bisection
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.kernel import KernelSpec, PatchMismatch
 from xperf_lab.trace.model import Instruction, Trace
@@ -69,7 +69,7 @@ class World:
 
     def measure(self, kernel, boot, arguments):
         self.boots += 1
-        # Over a hunt the machine drifts by far more than the regression.
+        # Over a bisection the machine drifts by far more than the regression.
         value = kernel.cost * (1 + 0.005 * self.boots) + self.random.gauss(0, 2)
         run = {
             "method": 1,
@@ -79,10 +79,12 @@ class World:
         }
         return results.new([run])
 
-    def hunt(self, good=0, bad=-1, span="total"):
+    def bisect(self, good=0, bad=-1, span="total"):
         spec = KernelSpec(str(self.folder), "x86_64")
         ends = self.commits[good], self.commits[bad]
-        report, finding = hunt.hunt(hunt.Question(spec, vm.BootSpec(), *ends, "syscall", span, 5))
+        report, finding = bisection.bisect(
+            bisection.Question(spec, vm.BootSpec(), *ends, "syscall", span, 5)
+        )
         return report, [self.commits.index(commit) for commit in finding.suspects]
 
 
@@ -103,12 +105,12 @@ def test_any_history_gives_exactly_the_commits_that_cannot_be_told_apart(world, 
         world.add(f"{20 + step * (n >= culprit)} {fault}")
     last_good = max(set(range(culprit)) - lost)
     first_bad = min(set(range(culprit, length)) - lost)
-    assert world.hunt()[1] == list(range(first_bad, last_good, -1))
+    assert world.bisect()[1] == list(range(first_bad, last_good, -1))
 
 
 def test_the_report_has_the_commit_the_spans_and_the_diff(world):
     world.add(10, 10, 11, 11)
-    report, _ = world.hunt()
+    report, _ = world.bisect()
     assert f'The first bad commit is {world.commits[2][:12]} ("commit 2")' in report
     assert ["entry", "60", "61", "+1"] in [line.split() for line in report.splitlines()]
     assert "+  f+0x3c  op60" in report
@@ -116,25 +118,25 @@ def test_the_report_has_the_commit_the_spans_and_the_diff(world):
 
 def test_it_says_how_much_other_commits_added(world):
     world.add(10, 11, 11, 19, 19, 20)
-    report, suspects = world.hunt()
+    report, suspects = world.bisect()
     assert suspects == [3] and "Other commits account for +2" in report
 
 
 def test_equal_ends_stop_it_at_once(world):
     world.add(10, 12, 12, 10)
-    report, suspects = world.hunt()
+    report, suspects = world.bisect()
     assert (suspects, len(world.traced)) == ([], 2) and "do not differ" in report
 
 
 def test_a_misfit_in_the_middle_makes_every_count_patch_free(world):
     world.add(10, 10, *["10 misfit"] * 4, 10, 11, 11)
-    report, suspects = world.hunt()
+    report, suspects = world.bisect()
     assert suspects == [7] and "10 -> 11 instructions" in report
 
 
 def test_a_misfit_at_an_end_is_seen_before_anything_is_built(world):
     world.add(10, 11, "11 misfit")
-    assert world.hunt()[1] == [1]
+    assert world.bisect()[1] == [1]
     assert not any(kernel.stamps for kernel in world.traced)
 
 
@@ -142,8 +144,8 @@ def test_it_resumes_without_measuring_anything_twice(world):
     world.add(*[10] * 5, *[11] * 7)
     world.interrupt_at = 3
     with pytest.raises(KeyboardInterrupt):
-        world.hunt()
-    assert world.hunt()[1] == [5]
+        world.bisect()
+    assert world.bisect()[1] == [5]
     states = [kernel.state for kernel in world.traced]
     assert len(states) == len(set(states))
 
@@ -159,7 +161,7 @@ def test_the_users_repository_stays_as_it_was(world, monkeypatch):
 
     before = snapshot()
     monkeypatch.setenv("GIT_DIR", str(world.folder / ".git"))
-    assert world.hunt()[1] == [2]
+    assert world.bisect()[1] == [2]
     assert snapshot() == before
 
 
@@ -171,8 +173,8 @@ def test_it_finds_a_commit_on_a_merged_branch(world):
     world.add("a", "b", "c", file="notes")
     git(world.folder, "merge", "-q", "--no-edit", "side")
     world.add("d", file="notes")
-    assert world.hunt()[1] == [2]
-    assert world.hunt(good=5)[1] == [2]
+    assert world.bisect()[1] == [2]
+    assert world.bisect(good=5)[1] == [2]
 
 
 def test_a_change_on_the_good_side_is_not_blamed_on_the_bad_one(world):
@@ -182,39 +184,39 @@ def test_a_change_on_the_good_side_is_not_blamed_on_the_bad_one(world):
     git(world.folder, "checkout", "-q", "main")
     world.add(11, 11, 11)
     with pytest.raises(FailedError, match="merge base"):
-        world.hunt(good=1)
+        world.bisect(good=1)
 
 
 def test_a_shallow_clone_will_do(world):
     world.add(9, 10, 10, 11, 11)
     git(world.folder.parent, "clone", "-q", "--depth=4", world.folder.as_uri(), "shallow")
     world.folder = world.folder.parent / "shallow"
-    assert world.hunt(good=1)[1] == [3]
+    assert world.bisect(good=1)[1] == [3]
 
 
 def test_timings_find_a_step_that_is_smaller_than_the_drift(world):
     world.accel = "kvm"
     world.add(*[150] * 7, *[170] * 4)
-    report, suspects = world.hunt()
+    report, suspects = world.bisect()
     assert suspects == [7] and "slower" in report
 
 
 def test_noise_alone_is_not_bisected(world):
     world.accel = "kvm"
     world.add(150, 150, 150)
-    assert world.hunt()[1] == []
+    assert world.bisect()[1] == []
 
 
 def test_an_end_that_does_not_build_is_an_error(world):
     world.add("10 broken", 10, 11)
     with pytest.raises(FailedError, match="does not build: make bzImage failed"):
-        world.hunt()
+        world.bisect()
 
 
 def test_swapped_ends_are_refused(world):
     world.add(10, 11)
     with pytest.raises(UsageError, match="already contains"):
-        world.hunt(good=1, bad=0)
+        world.bisect(good=1, bad=0)
 
 
 @pytest.mark.parametrize(
@@ -229,4 +231,6 @@ def test_bad_input(world, tmp_path, where, good, cause):
     world.add(10, 11)
     spec = KernelSpec(str(tmp_path / where), "x86_64")
     with pytest.raises(UsageError, match=cause):
-        hunt.hunt(hunt.Question(spec, vm.BootSpec(), good, "HEAD", "syscall", "total", 5))
+        bisection.bisect(
+            bisection.Question(spec, vm.BootSpec(), good, "HEAD", "syscall", "total", 5)
+        )

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from xperf_lab import cli
-from xperf_lab.box import shell, visits
+from xperf_lab.box import driver, shell
 
 TOOLS = [
     "ssh", "id", "sudo", "uname", "df", "dmesg", "sync", "depmod", "mkinitramfs", "systemctl",
@@ -111,7 +111,7 @@ def make_box(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tools}:{os.environ['PATH']}")
     monkeypatch.setenv("FAKE_BOXES", str(tmp_path / "boxes"))
     monkeypatch.setenv("FAKE_ROOT", str(tmp_path / "boxes/local"))
-    monkeypatch.setattr(visits, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(driver, "POLL_SECONDS", 0.05)
     return lambda name: FakeBox(tmp_path / "boxes" / name)
 
 

@@ -188,10 +188,10 @@ def test_a_box_without_network_or_with_a_dead_init_returns_by_itself(installed, 
 
     def with_a_dead_init():
         shell = box.Shell("lab2", lab2.ssh_config)
-        with box.visit(shell, limits=box.Limits(lease=3600)) as visit:
+        with box.drive(shell, limits=box.Limits(lease=3600)) as driver:
             # A crashed systemd freezes, and so stops feeding the watchdog.
             boot = box.Boot("systemd.watchdog_sec=60")
-            outcome = visit.boot(boot, None, ["uname -r"])
+            outcome = driver.boot(boot, None, ["uname -r"])
             assert outcome.outputs[0].output.endswith("-xperf\n")
             with pytest.raises(UnsupportedError, match="the running kernel"):
                 box.remove(shell)

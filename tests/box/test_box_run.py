@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Campaigns and visits, against fake boxes."""
+"""Campaigns and the driver, against fake boxes."""
 
 import os
 
@@ -165,11 +165,11 @@ def test_somebody_elses_boot_is_left_alone(ready, box_command):
     assert "somebody else's" in err
 
 
-def test_a_visit_runs_workloads_and_goes_home_after_an_interrupt(ready, fake_xperf):
-    with pytest.raises(KeyboardInterrupt), lab_box.visit(ready.shell, program=fake_xperf) as visit:
+def test_the_driver_runs_workloads_and_goes_home_after_an_interrupt(ready, fake_xperf):
+    with pytest.raises(KeyboardInterrupt), lab_box.drive(ready.shell, program=fake_xperf) as driver:
         commands = ["printf out; printf err >&2; exit 255", 'cat "$FAKE_ROOT/run/xperf-lab.lease"']
-        outcome = visit.boot(lab_box.Boot(), None, commands, timeout=1000)
-        with pytest.raises(UnsupportedError, match="another xperf-lab"), lab_box.visit(ready.shell):
+        outcome = driver.boot(lab_box.Boot(), None, commands, timeout=1000)
+        with pytest.raises(UnsupportedError, match="another xperf-lab"), lab_box.drive(ready.shell):
             pass
         with (ready.root / "boot/grub/custom.cfg").open("a") as custom:
             custom.write("added meanwhile\n")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Debian's real configs, mended.  Building them would take hours, so they are only configured."""
+"""Debian's real configs, adapted.  Building them would take hours, so they are only configured."""
 
 import lzma
 from pathlib import Path
@@ -7,18 +7,18 @@ from pathlib import Path
 import pytest
 
 from xperf_lab.kernel import KernelSpec, config, configure, host_arch
-from xperf_lab.package.builder import mended
+from xperf_lab.package.builder import prepared
 
 pytestmark = pytest.mark.full
 
 CONFIGS = Path("/usr/src/linux-config-6.12")
 
 
-def test_debians_config_is_mended_and_trimmed(tmp_path):
+def test_debians_config_is_adapted_and_trimmed(tmp_path):
     name = {"x86_64": "amd64", "arm64": "arm64"}[host_arch()]
     text = lzma.decompress((CONFIGS / f"config.{name}_none_{name}.xz").read_bytes())
     (tmp_path / "config").write_bytes(text)
-    with mended(KernelSpec(config=tmp_path / "config"), ["ext4", "e1000e", "nvme"]) as box:
+    with prepared(KernelSpec(config=tmp_path / "config"), ["ext4", "e1000e", "nvme"]) as box:
         options = config.read(configure(box.spec))
     assert (options["CONFIG_XPERF"], options["CONFIG_LOCALVERSION"]) == ("y", '"-xperf"')
     assert box.original["CONFIG_DEBUG_INFO"] == "y" and "CONFIG_DEBUG_INFO" not in options

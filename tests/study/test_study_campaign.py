@@ -11,7 +11,7 @@ from xperf_lab import report, results
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.files import claim_folder
 from xperf_lab.kernel import KernelSpec
-from xperf_lab.study import luggage, summary, workloads
+from xperf_lab.study import guest_files, summary, workloads
 from xperf_lab.study.campaign import Campaign
 from xperf_lab.study.folder import Folder
 from xperf_lab.study.model import Booted, Study, Variant, Workload
@@ -155,7 +155,7 @@ def test_output_without_a_figure_is_a_failure():
 
 def test_a_missing_or_foreign_program_is_refused_before_any_boot(tmp_path):
     with pytest.raises(UsageError, match="workload w: there is no no-such-program"):
-        luggage.pack(Workload("w", "no-such-program 1"), tmp_path, "x86_64")
+        guest_files.pack(Workload("w", "no-such-program 1"), tmp_path, "x86_64")
     foreign = "arm64" if KernelSpec().arch == "x86_64" else "x86_64"
     with pytest.raises(UsageError, match=f"static program for {foreign}"):
-        luggage.pack(Workload("w", "cat x"), tmp_path, foreign)
+        guest_files.pack(Workload("w", "cat x"), tmp_path, foreign)

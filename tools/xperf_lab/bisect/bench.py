@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Builds and boots commits. Whatever it learns goes into a journal, from which a hunt resumes."""
+"""Builds and boots commits. Whatever it learns goes into a journal, from which a bisection resumes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -44,7 +44,7 @@ class Counts:
 
 @dataclass(frozen=True)
 class Timings:
-    """Timed boots. A machine drifts during a hunt, so the base is booted again each time."""
+    """Timed boots. A machine drifts during a bisection, so the base is booted again each time."""
 
     bench: Bench
     span: str

@@ -16,10 +16,10 @@ from urllib.parse import quote
 
 from xperf_lab import cmdline, results, ui
 from xperf_lab.box import boot_options, kernels
+from xperf_lab.box.driver import FellBackError, Limits, drive
 from xperf_lab.box.measurement import Boot, Outcome
 from xperf_lab.box.shell import Shell
 from xperf_lab.box.survey import Record
-from xperf_lab.box.visits import FellBackError, Limits, visit
 from xperf_lab.errors import FailedError, LabError, UsageError
 from xperf_lab.files import claim_folder, write_atomic
 
@@ -141,7 +141,7 @@ class Campaign:
         """Do what remains on one box.  A variant that does not boot is passed over."""
         slots, pending = self.slots(shell), self.pending(shell)
         failed: dict[str, None] = {}
-        with visit(shell, self.release, self.limits, self.program, stop) as current:
+        with drive(shell, self.release, self.limits, self.program, stop) as current:
             if pending:
                 self.check_same_kernel(shell, kernels.choose(current.facts, self.release))
             if len(pending) < len(slots):

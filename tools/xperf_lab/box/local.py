@@ -12,9 +12,9 @@ from pathlib import Path
 
 from xperf_lab.box import kernels
 from xperf_lab.box.campaign import Campaign, Slot
+from xperf_lab.box.driver import Driver
 from xperf_lab.box.measurement import Measurement
 from xperf_lab.box.shell import Shell
-from xperf_lab.box.visits import Visit
 from xperf_lab.errors import UnsupportedError
 
 LOG = "local.log"
@@ -44,7 +44,7 @@ def resume_script(folder: Path) -> str:
 
 def advance(campaign: Campaign, shell: Shell, resume: str) -> bool:
     """Take the campaign one boot further.  Return whether the box is now rebooting."""
-    current = Visit(shell, campaign.release, campaign.limits, campaign.program)
+    current = Driver(shell, campaign.release, campaign.limits, campaign.program)
     facts = current.facts
     if not facts["systemd"]:
         raise UnsupportedError("--local needs systemd; drive this box from another, with --host")

@@ -53,7 +53,7 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from xperf_lab.bisect.hunt import Question, hunt
+    from xperf_lab.bisect.bisection import Question, bisect
     from xperf_lab.trace.probe import find_site
     from xperf_lab.vm import check_accel, qemu
 
@@ -66,6 +66,6 @@ def main(args: argparse.Namespace) -> int:
     check_accel(spec.arch, boot)
     qemu.check(spec.arch, boot)
     question = Question(spec, boot, args.good, args.bad, args.probe, args.span, args.boots)
-    report, finding = hunt(question, args.restart)
+    report, finding = bisect(question, args.restart)
     print(report, end="")
     return FailedError.status if len(finding.suspects) > 1 else 0

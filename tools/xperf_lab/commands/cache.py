@@ -6,7 +6,7 @@ import json
 
 from xperf_lab import files
 from xperf_lab.cli import Subparsers
-from xperf_lab.kernel import cache, upkeep
+from xperf_lab.kernel import cache, inventory
 from xperf_lab.results.text import table
 
 DEFAULT_DAYS = 30
@@ -56,7 +56,7 @@ def main(args: argparse.Namespace) -> int:
     days = args.older_than
     if days is None:
         days = DEFAULT_DAYS if pruning and not args.all else float("-inf")
-    select = upkeep.prune if pruning and not args.dry_run else upkeep.unused
+    select = inventory.prune if pruning and not args.dry_run else inventory.unused
     entries = select(days, args.section or list(cache.SECTIONS))
 
     if args.json:

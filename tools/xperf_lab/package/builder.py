@@ -12,7 +12,7 @@ from xperf_lab import files, process, resources, ui
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.kernel import KernelSpec, Workspace, config, configure, repair, workspace
 from xperf_lab.kernel.repair import Change
-from xperf_lab.package import mend, payload
+from xperf_lab.package import box_config, payload
 from xperf_lab.package.image import Signer
 from xperf_lab.package.trim import trim
 
@@ -61,7 +61,7 @@ FORMATS = {
 
 
 @dataclass(frozen=True)
-class Mended:
+class Prepared:
     """A spec that builds here, and how its config differs from the original."""
 
     spec: KernelSpec
@@ -79,15 +79,15 @@ class Packages:
 
 
 @contextmanager
-def mended(spec: KernelSpec, loaded: Sequence[str] | None = None) -> Iterator[Mended]:
-    """Yield spec with its config mended, and trimmed to the loaded modules if they are given."""
+def prepared(spec: KernelSpec, loaded: Sequence[str] | None = None) -> Iterator[Prepared]:
+    """Yield spec with its config adapted, and trimmed to the loaded modules if they are given."""
     if spec.slim:
         raise UsageError("--slim leaves out the drivers that a box needs; use --trim-modules")
     original = config.read(spec.config or configure(spec))
     if not original:
         raise UsageError(f"{spec.config} sets no options, so it is not a kernel configuration")
     config.require_arch(original, spec.arch)
-    wanted = list(mend.mendings(original))
+    wanted = list(box_config.changes(original))
     base = original | {change.name: change.value for change in wanted}
 
     with tempfile.TemporaryDirectory(prefix="xperf-config-") as folder:
@@ -105,14 +105,14 @@ def mended(spec: KernelSpec, loaded: Sequence[str] | None = None) -> Iterator[Me
             ]
 
         if spec.stamps:
-            wanted += mend.explained(resources.KCONFIG / "xperf.config")
+            wanted += box_config.explained(resources.KCONFIG / "xperf.config")
         asked = [setting for path in spec.fragments for setting in config.read_settings(path)]
         wanted += [Change(one.name, one.value, f"{one.file} asks for it.") for one in asked]
-        suffix = mend.suffix(base | config.values(asked))
+        suffix = box_config.suffix(base | config.values(asked))
         suffix_file.write_text(config.render({suffix.name: suffix.value}))
         spec = replace(spec, fragments=(*spec.fragments, suffix_file))
         final = config.read(configure(spec))
-        yield Mended(spec, original, mend.account(original, final, [*wanted, suffix]))
+        yield Prepared(spec, original, box_config.account(original, final, [*wanted, suffix]))
 
 
 def build(
@@ -131,7 +131,7 @@ def build(
     folder.mkdir(parents=True, exist_ok=True)
     files.check_writable(folder / "package")
 
-    with mended(spec, loaded) as box:
+    with prepared(spec, loaded) as box:
         deliberate = [change for change in box.changes if change.deliberate]
         ui.note(f"Changes to the config:\n\n{repair.render(box.original, deliberate)}")
         if signer and config.read(configure(box.spec)).get("CONFIG_EFI_STUB") != "y":

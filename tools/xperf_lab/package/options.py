@@ -19,7 +19,7 @@ _DEPENDENT = ("host", "ssh_config", "trim_modules", "lsmod", "sign_key", "sign_c
 def add(parser: argparse.ArgumentParser) -> None:
     """Add the options to the parser of `build`."""
     add = parser.add_argument_group("a package for a real machine").add_argument
-    add("--package", choices=list(builder.FORMATS), help="mend the config, and make a package")
+    add("--package", choices=list(builder.FORMATS), help="adapt the config, and make a package")
     add("--host", metavar="SSH-DESTINATION", help="read the config from this machine")
     add("--ssh-config", type=Path, metavar="FILE", help="use this in place of ~/.ssh/config")
     add("--trim-modules", action="store_true", help="build only the modules that --host has loaded")

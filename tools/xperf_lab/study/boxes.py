@@ -30,10 +30,10 @@ class Box:
         self._installed: dict[KernelSpec, str] = {}
 
     @cached_property
-    def visit(self) -> box.Visit:
-        """The visit. When it has ended, the study's kernels are removed."""
+    def driver(self) -> box.Driver:
+        """Once it has taken the box back to its usual kernel, the study's kernels are removed."""
         self._stack.callback(self._remove_kernels)
-        return self._stack.enter_context(box.visit(self.shell))
+        return self._stack.enter_context(box.drive(self.shell))
 
     @cached_property
     def _config(self) -> Path:
@@ -43,8 +43,8 @@ class Box:
 
     def complete(self, spec: KernelSpec) -> KernelSpec:
         """Return a spec that starts from the box's own config, unless it has one."""
-        if spec.arch != self.visit.facts.arch:
-            arch = self.visit.facts.arch
+        if spec.arch != self.driver.facts.arch:
+            arch = self.driver.facts.arch
             raise UsageError(f"{self.shell.name} is {arch}, not {spec.arch}; give --arch {arch}")
         return replace(spec, config=spec.config or self._config)
 
@@ -65,7 +65,7 @@ class Box:
         return self._installed[spec]
 
     def _remove_kernels(self) -> None:
-        if self._installed and not self.visit.lost:
+        if self._installed and not self.driver.lost:
             for release in set(self._installed.values()):
                 box.remove(self.shell, release)
 
@@ -87,14 +87,14 @@ class BoxTarget:
     def _identity(self) -> str:
         if self.machine.builds:
             return recipe.prepare(self.machine.complete(self.variant.kernel)).key
-        return kernels.choose(self.machine.visit.facts, self.variant.release).image_sha256
+        return kernels.choose(self.machine.driver.facts, self.variant.release).image_sha256
 
     def prepare(self) -> None:
         """Build and install the kernel, if the study describes one."""
         if self.machine.builds:
             self._release = self.machine.install(self.variant.kernel, self._identity)
         else:
-            self._release = kernels.choose(self.machine.visit.facts, self.variant.release).release
+            self._release = kernels.choose(self.machine.driver.facts, self.variant.release).release
 
     def boot(self) -> Booted:
         """Boot once, and run xperf and then the workloads."""
@@ -105,7 +105,7 @@ class BoxTarget:
             for w in study.workloads
         ]
         timeout = max(_TIMEOUT, variant.caches_off, *(w.timeout for w in study.workloads))
-        outcome = self.machine.visit.boot(
+        outcome = self.machine.driver.boot(
             box.Boot(variant.boot.append, variant.isolate),
             variant.xperf_args(study.xperf_args),
             commands,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from xperf_lab import vm
 from xperf_lab.kernel import build, recipe
-from xperf_lab.study import luggage
+from xperf_lab.study import guest_files
 from xperf_lab.study.model import Booted, Study, Variant
 from xperf_lab.trace.elf import text_digest
 from xperf_lab.vm import qemu
@@ -17,7 +17,7 @@ class GuestTarget:
     def __init__(self, study: Study, variant: Variant) -> None:
         self._study, self._variant = study, variant
         self._packed = [
-            luggage.pack(workload, study.folder, variant.kernel.arch)
+            guest_files.pack(workload, study.folder, variant.kernel.arch)
             for workload in study.workloads
         ]
 

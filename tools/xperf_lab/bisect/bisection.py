@@ -30,7 +30,7 @@ class Question:
     boots: int
 
 
-def hunt(question: Question, restart: bool = False) -> tuple[str, Finding]:
+def bisect(question: Question, restart: bool = False) -> tuple[str, Finding]:
     """Bisect, or go on with the same question where it was interrupted. Return the report."""
     history = History(Path(question.spec.kernel).expanduser())
     good, bad = history.resolve(question.good), history.resolve(question.bad)
@@ -40,7 +40,7 @@ def hunt(question: Question, restart: bool = False) -> tuple[str, Finding]:
             "--good is the older commit, also when the later one is faster"
         )
     question = replace(question, good=good, bad=bad)
-    # One checkout for each repository, so that a later hunt builds incrementally too.
+    # One checkout for each repository, so that a later bisection builds incrementally too.
     name = cache.digest(str(history.git_dir))
     with cache.lock(f"bisect-{name}", f"another bisection of {history.folder}"):
         entry = cache.section("bisections") / name

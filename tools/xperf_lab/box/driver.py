@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A visit: any number of one-shot boots of a box, and then back to its usual kernel."""
+"""Driving a box through any number of one-shot boots, and then back to its usual kernel."""
 
 import hashlib
 import os
@@ -40,7 +40,7 @@ class Limits:
 
 
 @dataclass
-class Visit:
+class Driver:
     """Drives one box.  boot() calls the public methods after it, in order."""
 
     shell: Shell
@@ -52,7 +52,7 @@ class Visit:
 
     def __post_init__(self) -> None:
         self.facts: Facts = survey(self.shell)
-        # Tells this user's interrupted visit, which we take over, from somebody else's.
+        # Tells this user's interrupted run, which we take over, from somebody else's.
         identity = f"{socket.gethostname()} {os.getuid()}" if self.shell.host else "local"
         self.owner = hashlib.sha256(identity.encode()).hexdigest()[:8]
         self._usual = None if self.facts.token else self.facts["kernel"]
@@ -88,7 +88,7 @@ class Visit:
             raise UsageError("a reboot would end this process: drive the box from another machine")
         token = f"{self.owner}-{secrets.token_hex(4)}"
         if release not in (None, self.facts["kernel"]):
-            # It may have been installed during the visit.
+            # It may have been installed since the last survey.
             self.facts = survey(self.shell)
         kernel = kernels.choose(self.facts, release or self.release)
         if xperf_args is not None:
@@ -223,7 +223,7 @@ class Visit:
             self.shell.run(script, what)
 
     def go_home(self, after_failure: bool) -> None:
-        """Leave the box on its usual kernel, from whatever state the visit ended in."""
+        """Leave the box on its usual kernel, from whatever state it is in."""
         if not self._touched or self.lost:
             return
         if after_failure or self._leaving:
@@ -242,16 +242,16 @@ class Visit:
 
 
 @contextmanager
-def visit(
+def drive(
     shell: Shell,
     release: str | None = None,
     limits: Limits | None = None,
     program: Path | None = None,
     stop: threading.Event | None = None,
-) -> Iterator[Visit]:
-    """Yield a Visit.  However the block ends, the box is taken back to its usual kernel."""
+) -> Iterator[Driver]:
+    """Yield a Driver.  However the block ends, the box is taken back to its usual kernel."""
     with _exclusive(shell):
-        current = Visit(shell, release, limits or Limits(), program, stop or threading.Event())
+        current = Driver(shell, release, limits or Limits(), program, stop or threading.Event())
         try:
             yield current
         except BaseException as error:

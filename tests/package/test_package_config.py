@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Mending a config, and the options of `build --package`."""
+"""Adapting a config to a box, and the options of `build --package`."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from xperf_lab.errors import UsageError
-from xperf_lab.package import mend
+from xperf_lab.package import box_config
 from xperf_lab.package.trim import parse_modules
 
 OPTIONS = st.dictionaries(
@@ -14,13 +14,13 @@ OPTIONS = st.dictionaries(
 )
 
 
-def mended(options):
-    return options | {change.name: change.value for change in mend.mendings(options)}
+def prepared(options):
+    return options | {change.name: change.value for change in box_config.changes(options)}
 
 
 def test_files_of_the_distributions_build_are_dropped_but_the_users_are_kept(tmp_path):
     (tmp_path / "mine.pem").touch()
-    options = mended({
+    options = prepared({
         "CONFIG_SYSTEM_TRUSTED_KEYS": f'"{tmp_path}/mine.pem"',
         "CONFIG_SYSTEM_REVOCATION_KEYS": '"debian/canonical-revoked-certs.pem"',
         "CONFIG_MODULE_SIG": "y",
@@ -33,23 +33,27 @@ def test_files_of_the_distributions_build_are_dropped_but_the_users_are_kept(tmp
 
 
 def test_a_built_in_command_line_cannot_override_the_one_shot_options():
-    assert mended({"CONFIG_CMDLINE_OVERRIDE": "y"})["CONFIG_CMDLINE_OVERRIDE"] == "n"
+    assert prepared({"CONFIG_CMDLINE_OVERRIDE": "y"})["CONFIG_CMDLINE_OVERRIDE"] == "n"
 
 
-def test_every_mending_has_a_reason():
-    assert all(change.reason.endswith(".") for change in mend.mendings({"CONFIG_MODULE_SIG": "y"}))
+def test_every_change_has_a_reason():
+    assert all(
+        change.reason.endswith(".") for change in box_config.changes({"CONFIG_MODULE_SIG": "y"})
+    )
 
 
 @pytest.mark.parametrize(
     ("old", "new"), [('""', '"-xperf"'), ('"-rt"', '"-rt-xperf"'), ('"-xperf"', '"-xperf"')]
 )
 def test_the_suffix_is_added_once(old, new):
-    assert mend.suffix({"CONFIG_LOCALVERSION": old}).value == new
+    assert box_config.suffix({"CONFIG_LOCALVERSION": old}).value == new
 
 
 @given(OPTIONS, OPTIONS, OPTIONS)
 def test_the_account_lists_exactly_what_changed(before, after, wanted):
-    changes = mend.account(before, after, [mend.Change(*pair, "Why.") for pair in wanted.items()])
+    changes = box_config.account(
+        before, after, [box_config.Change(*pair, "Why.") for pair in wanted.items()]
+    )
     differing = {name for name in before | after if before.get(name, "n") != after.get(name, "n")}
     assert sorted(change.name for change in changes) == sorted(differing)
     for change in changes:

@@ -12,7 +12,7 @@ from xperf_lab.kernel.repair import Change, Options, repairs
 from xperf_lab.package.payload import SUFFIX
 
 
-def mendings(options: Options) -> Iterator[Change]:
+def changes(options: Options) -> Iterator[Change]:
     """Yield what to change in a box's config.  A fragment of the user's overrides each."""
     yield from repairs(options)
     if options.get("CONFIG_MODULE_SIG") == "y":
