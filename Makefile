@@ -57,7 +57,7 @@ bench: test-tools
 		echo "== $$script"; $(python) "$$script" || status=1; \
 	done; exit $$status
 
-man: all
+man: test-tools
 	$(python) -m xperf_lab.manual docs/man
 
 install: all

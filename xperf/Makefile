@@ -13,7 +13,7 @@ ifeq ($(wildcard $(ARCH_DIR)),)
 $(error xperf runs on x86-64 and arm64, but '$(CC)' is missing or builds for '$(machine)')
 endif
 
-common		:= $(wildcard *.c check/*.c collect/*.c machine/*.c output/*.c stats/*.c)
+common		:= $(wildcard *.c check/*.c collect/*.c machine/*.c os/*.c output/*.c stats/*.c)
 sources		:= $(common) $(wildcard $(ARCH_DIR)/*.[cS])
 headers		:= $(wildcard *.h */*.h)
 flags		:= -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wshadow -Wmissing-prototypes -Werror

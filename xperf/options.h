@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "machine/cpus.h"
+#include "os/cpus.h"
 
 /* Like getopt_long(), and stops at the first argument that is no option. */
 int option_next(int argc, char **argv, const char *shorts, const struct option *longs);

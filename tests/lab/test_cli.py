@@ -66,11 +66,11 @@ def test_bad_options_are_refused_before_the_source_is_looked_for(lab, words, mes
 
 def test_the_man_pages_are_up_to_date(repo):
     kept = {path.name: path.read_text() for path in repo.glob("docs/man/xperf-lab*.1")}
-    assert kept == manual.pages(make_parser()), "run 'make man'"
+    assert kept == manual.pages(), "run 'make man'"
 
 
 def test_groff_has_no_complaint():
-    text = "".join(manual.pages(make_parser()).values())
+    text = "".join(manual.pages().values())
     done = subprocess.run(
         ["groff", "-man", "-ww", "-z", "-Tutf8"], input=text, capture_output=True, text=True
     )
@@ -88,9 +88,9 @@ def test_groff_has_no_complaint():
         ("xperf-lab build --patch ''", []),
     ],
 )
-def test_completion(typed, offered):
-    ask = f"COMP_WORDS=({typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _xperf_lab"
-    script = f'{manual.completion(make_parser())}\n{ask}; echo "${{COMPREPLY[@]}}"'
+def test_completion(lab, typed, offered):
+    ask = f"COMP_WORDS=({typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _shtab_xperf_lab"
+    script = f'{lab("--completion").stdout}\n{ask}; echo "${{COMPREPLY[@]}}"'
     assert subprocess.check_output(["bash", "-c", script], text=True).split() == offered
 
 

@@ -9,7 +9,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from types import FrameType
-from typing import Any, TypeAlias
+from typing import Any
 
 from xperf_lab import __version__, ui
 from xperf_lab.errors import FailedError, LabError, UnsupportedError
@@ -29,6 +29,11 @@ exit status:
   2  bad usage or bad input
   3  this machine or kernel cannot do what was asked
   4  a build, boot or measurement failed
+
+environment:
+  XPERF_CACHE          where sources and kernels are kept (default: $XDG_CACHE_HOME/xperf)
+  XPERF_KERNEL_MIRROR  a URL laid out like kernel.org's pub/linux/kernel, to download from
+  NO_COLOR             if set, there is no colour even on a terminal
 """
 
 
@@ -43,13 +48,11 @@ class Parser(argparse.ArgumentParser):
 
 class _PrintCompletion(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_args: object, **_more: object) -> None:
-        from xperf_lab import manual
+        import shtab
 
-        sys.stdout.write(manual.completion(parser))
+        print(shtab.complete(parser, shell="bash"))
+        print("complete -o default -F _shtab_xperf_lab xperf-lab  # else offer file names")
         parser.exit()
-
-
-Subparsers: TypeAlias = "argparse._SubParsersAction[Any]"
 
 
 def make_parser() -> Parser:
@@ -81,11 +84,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # the locale may be plain ASCII
-    args = make_parser().parse_args(argv)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, _unwind)
     try:
+        args = make_parser().parse_args(argv)
         status: int = args.func(args)
         sys.stdout.flush()
     except LabError as error:

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "collect/block.h"
-#include "machine/sysfs.h"
+#include "os/sysfs.h"
 #include "util.h"
 
 bool bounds_possible(const struct clock *clock, const char *clocksource)

@@ -5,7 +5,7 @@
 #include "collect/block.h"
 #include "collect/caches.h"
 #include "collect/run.h"
-#include "machine/cpus.h"
+#include "os/cpus.h"
 #include "util.h"
 
 #define DEFAULT_SECONDS		0.5

@@ -7,8 +7,8 @@
 #include <time.h>
 
 #include "collect/clock.h"
+#include "collect/findings.h"
 #include "collect/probe.h"
-#include "machine/findings.h"
 #include "stats/series.h"
 
 /* Rises when a change here or in stats/ makes figures differ from earlier ones. */

@@ -4,9 +4,9 @@
 #include <sys/prctl.h>
 #include <sys/utsname.h>
 
-#include "machine/cpus.h"
 #include "machine/machine.h"
-#include "machine/sysfs.h"
+#include "os/cpus.h"
+#include "os/sysfs.h"
 #include "util.h"
 
 #define CLOCKSOURCE	"/sys/devices/system/clocksource/clocksource0"

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "machine/sysfs.h"
+#include "os/sysfs.h"
 #include "output/output.h"
 #include "util.h"
 

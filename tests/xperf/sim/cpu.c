@@ -23,7 +23,7 @@
 #include <stdlib.h>
 #include <sys/syscall.h>
 
-#include "machine/sysfs.h"
+#include "os/sysfs.h"
 #include "sim.h"
 #include "util.h"
 

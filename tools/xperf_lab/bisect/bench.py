@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Builds and boots commits. Whatever it learns goes into a journal, from which a bisection resumes."""
+"""Builds and boots commits. What it learns goes into a journal, for a bisection to resume from."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -3,8 +3,7 @@
 
 import argparse
 
-from xperf_lab.cli import Subparsers
-from xperf_lab.commands import options
+from xperf_lab.commands import Subparsers, options
 from xperf_lab.errors import FailedError, UsageError
 
 DESCRIPTION = """\

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from xperf_lab import ui
-from xperf_lab.cli import Subparsers
+from xperf_lab.commands import Subparsers
 from xperf_lab.commands.options import positive_int
 from xperf_lab.errors import UnsupportedError, UsageError
 

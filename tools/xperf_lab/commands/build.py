@@ -4,9 +4,7 @@
 import argparse
 
 from xperf_lab import kernel
-from xperf_lab.cli import Subparsers
-from xperf_lab.commands import options
-from xperf_lab.package import options as package_options
+from xperf_lab.commands import Subparsers, options, package
 
 EPILOG = """\
 example:
@@ -25,14 +23,14 @@ def add_parser(subparsers: Subparsers) -> None:
         epilog=EPILOG,
     )
     options.add_kernel_options(parser)
-    package_options.add(parser)
+    package.add(parser)
     parser.set_defaults(func=main)
 
 
 def main(args: argparse.Namespace) -> int:
     """Run the subcommand."""
     spec = options.kernel_spec(args)
-    if package_options.wanted(args):
-        return package_options.main(args, spec)
+    if package.wanted(args):
+        return package.main(args, spec)
     print(kernel.build(spec).image)
     return 0

@@ -5,7 +5,7 @@ import argparse
 import json
 
 from xperf_lab import files
-from xperf_lab.cli import Subparsers
+from xperf_lab.commands import Subparsers
 from xperf_lab.kernel import cache, inventory
 from xperf_lab.results.text import table
 

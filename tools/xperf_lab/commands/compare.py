@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from xperf_lab import results, ui
-from xperf_lab.cli import Subparsers
+from xperf_lab.commands import Subparsers
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.results.text import listing
 

@@ -5,7 +5,7 @@ import argparse
 from pathlib import Path
 
 from xperf_lab import files, results, ui
-from xperf_lab.cli import Subparsers
+from xperf_lab.commands import Subparsers
 from xperf_lab.errors import UsageError
 from xperf_lab.results.text import plural
 

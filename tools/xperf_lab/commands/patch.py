@@ -4,7 +4,7 @@
 import argparse
 from pathlib import Path
 
-from xperf_lab.cli import Subparsers
+from xperf_lab.commands import Subparsers
 from xperf_lab.errors import UsageError
 from xperf_lab.kernel import PatchMismatch, in_place, series, source
 

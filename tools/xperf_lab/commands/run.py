@@ -7,8 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from xperf_lab import files, kernel, process, results, ui, vm
-from xperf_lab.cli import Subparsers
-from xperf_lab.commands import options
+from xperf_lab.commands import Subparsers, options
 from xperf_lab.kernel import builder, recipe
 from xperf_lab.results import model
 from xperf_lab.vm import accel, effect, qemu

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from xperf_lab import files, ui, vm
-from xperf_lab.cli import Subparsers
-from xperf_lab.commands import options
+from xperf_lab.commands import Subparsers, options
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.kernel import ARCHES
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from xperf_lab import files, ui
-from xperf_lab.cli import Subparsers
-from xperf_lab.commands import options
+from xperf_lab.commands import Subparsers, options
 from xperf_lab.errors import UsageError
 
 DESCRIPTION = """\

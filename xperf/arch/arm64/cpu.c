@@ -4,7 +4,7 @@
 #include <sys/auxv.h>
 
 #include "arch/arch.h"
-#include "machine/sysfs.h"
+#include "os/sysfs.h"
 #include "util.h"
 
 #define DEVICE_TREE	"/sys/firmware/devicetree/base"

@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 #include "arch/arch.h"
-#include "machine/cpus.h"
-#include "machine/sysfs.h"
+#include "os/cpus.h"
+#include "os/sysfs.h"
 #include "util.h"
 
 #define EVENT_SOURCES		"/sys/bus/event_source/devices"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "arch/arch.h"
-#include "machine/sysfs.h"
+#include "os/sysfs.h"
 #include "util.h"
 
 #define LEAF_FEATURES		1

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "machine/sysfs.h"
+#include "os/sysfs.h"
 #include "util.h"
 
 static char *trim_end(char *text)

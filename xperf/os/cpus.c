@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "machine/cpus.h"
-#include "machine/sysfs.h"
+#include "os/cpus.h"
+#include "os/sysfs.h"
 #include "util.h"
 
 #define MASK_SETS	(MAX_CPUS / CPU_SETSIZE)

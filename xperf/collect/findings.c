@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
 
-#include "machine/findings.h"
-#include "machine/sysfs.h"
+#include "collect/findings.h"
+#include "os/sysfs.h"
 #include "util.h"
 
 #define BUSY_LOAD	1.0
