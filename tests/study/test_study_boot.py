@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Studies in QEMU."""
 
+import re
+
 import pytest
 
 from xperf_lab import resources, results
@@ -77,7 +79,7 @@ def test_each_mitigation_is_in_effect_or_flagged(lab, arch, tmp_path):
     assert done.returncode == 0, done.stderr
     runs, cost = by_variant(tmp_path), totals(tmp_path)
     # QEMU's CPUs lack the control bit for this one.
-    assert {name for name, run in runs.items() if "changed nothing" in str(run)} <= {"ssbd"}
+    assert set(re.findall(r"(\S+) +changed nothing", done.stdout)) <= {"ssbd"}
     absent = {name for name, run in runs.items() if "is not in effect" in str(run)}
     assert absent == {"x86_64": {"eibrs", "unret", "safe-ret"}, "arm64": set()}[arch]
     assert all(done.stdout.count(f" {name} ") == 1 for name in absent)  # so it has no column

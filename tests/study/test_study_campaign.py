@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 from xperf_lab import report, results
+from xperf_lab.campaign.folder import Folder
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.files import claim_folder
 from xperf_lab.kernel import KernelSpec
 from xperf_lab.study import guest_files, summary, workloads
 from xperf_lab.study.campaign import Campaign
-from xperf_lab.study.folder import Folder
 from xperf_lab.study.model import Booted, Study, Variant, Workload
 from xperf_lab.vm import BootSpec
 
@@ -116,8 +116,17 @@ def test_only_a_variant_that_changed_nothing_is_flagged(bench):
     assert said["idle"].startswith("changed nothing")
     assert said["silent"].endswith("but the figures differ")
     runs = results.load(bench.folder.path)["runs"]
-    assert {run["variant"] for run in runs if run.get("warnings")} == {"idle"}
-    assert "A run warned: idle changed nothing" in report.render(runs)
+    assert re.findall(r"(\w+) changed nothing", report.render(runs)) == ["idle"]
+
+
+def test_showing_a_study_rewrites_nothing(bench, monkeypatch):
+    saved = []
+    monkeypatch.setattr(
+        results, "save", lambda r, p, save=results.save: saved.append(p) or save(r, p)
+    )
+    bench.run("base", "idle")
+    bench.run("base", "idle")
+    assert sorted(saved) == sorted(bench.folder.path.glob("*/boot-*.json"))
 
 
 def test_a_failed_workload_keeps_the_probes_and_is_run_again(bench):

@@ -84,7 +84,7 @@ def check_writable(path: Path | str) -> None:
     target = Path(os.path.realpath(path))
     if target.is_dir():
         raise UsageError(f"cannot write {path}: it is a directory")
-    if _is_stream(path):
+    if is_stream(path):
         return
     if not target.parent.is_dir():
         raise UsageError(f"cannot write {path}: there is no directory {target.parent}")
@@ -98,7 +98,7 @@ def write_atomic(path: Path | str, data: str | bytes, mode: int | None = None) -
     target = Path(os.path.realpath(path))
     partial = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
-        if _is_stream(path):
+        if is_stream(path):
             Path(path).write_bytes(content)
             return
         try:
@@ -142,5 +142,6 @@ def sha256_file(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _is_stream(path: Path | str) -> bool:
+def is_stream(path: Path | str) -> bool:
+    """Whether a path is a device or a pipe, which cannot be written again from its start."""
     return os.path.exists(path) and not os.path.isfile(path)

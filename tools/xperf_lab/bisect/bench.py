@@ -9,6 +9,7 @@ from pathlib import Path
 from xperf_lab import results, vm
 from xperf_lab.bisect.repository import Worktree
 from xperf_lab.bisect.search import UntestableError
+from xperf_lab.campaign import rounds
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.files import read_text, write_atomic
 from xperf_lab.kernel import Kernel, KernelSpec, PatchMismatch, build, series, source
@@ -47,14 +48,14 @@ class Bench:
         return model.load(path)
 
     def round(self, base: str, new: str, number: int) -> tuple[results.Result, results.Result]:
-        """Time two commits back to back. They take turns to go first, so that drift cancels."""
+        """Time two commits back to back. They take turns to go first."""
         path = self.journal / f"{base}-{new}-{number}.json"
         if not path.exists():
             for commit in (base, new):
                 with self._testing(commit):
                     pass  # no build may come between the two boots
             pair = []
-            for commit in (base, new) if number % 2 else (new, base):
+            for commit in rounds.order((base, new), number):
                 with self._testing(commit) as kernel:
                     result = vm.measure(kernel, self.boot, ["--probe", self.probe])
                 pair.append(results.label(result, baseline=commit == base, round=number))

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 from xperf_lab import cmdline, results, ui
@@ -20,6 +21,8 @@ from xperf_lab.box.driver import FellBackError, Limits, drive
 from xperf_lab.box.measurement import Boot, Outcome
 from xperf_lab.box.shell import Shell
 from xperf_lab.box.survey import Record
+from xperf_lab.campaign.folder import Folder
+from xperf_lab.campaign.rounds import schedule
 from xperf_lab.errors import FailedError, LabError, UsageError
 from xperf_lab.files import claim_folder, write_atomic
 
@@ -27,13 +30,11 @@ _FORMAT = "xperf-box-campaign"
 _VERSION = 1
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(NamedTuple):
     """One boot of a campaign."""
 
-    variant: str
     round: int
-    file: Path
+    variant: str
 
 
 def parse_variants(texts: Sequence[str]) -> dict[str, str]:
@@ -72,37 +73,30 @@ class Campaign:
         append = " ".join(parts).strip()
         return Boot(append, self.common.isolate, self.common.tune)
 
-    def slots(self, shell: Shell) -> list[Slot]:
-        """List the boots in order.  Rounds take turns in direction, so steady drift cancels."""
-        folder = self.folder / re.sub(r"^\.", "%2E", quote(shell.name, safe="@"))
-        names = list(self.variants)
-        return [
-            Slot(name, number, folder / name / f"boot-{number}.json")
-            for number in range(1, self.boots + 1)
-            for name in (names if number % 2 else names[::-1])
-        ]
+    def slots(self) -> list[Slot]:
+        """List the boots in order."""
+        return [Slot(*boot) for boot in schedule(list(self.variants), self.boots)]
+
+    def store(self, shell: Shell) -> Folder:
+        """Return where a box's boots are kept."""
+        return Folder(self.folder / re.sub(r"^\.", "%2E", quote(shell.name, safe="@")))
 
     def pending(self, shell: Shell) -> list[Slot]:
         """List the boots that remain."""
-        return [slot for slot in self.slots(shell) if not slot.file.exists()]
+        store = self.store(shell)
+        return [slot for slot in self.slots() if not store.has(slot.variant, slot.round)]
 
-    def gathered(self, shell: Shell, variant: str | None = None) -> list[results.Result]:
-        """Return the results so far, of one variant or of all."""
-        files = (slot.file for slot in self.slots(shell) if variant in (None, slot.variant))
-        return [results.load(file) for file in files if file.exists()]
-
-    def keep(self, slot: Slot, outcome: Outcome) -> None:
+    def keep(self, shell: Shell, slot: Slot, outcome: Outcome) -> None:
         """Store what a boot gave."""
         assert outcome.result is not None
-        labels = {"variant": slot.variant, "round": slot.round}
+        result = outcome.result
         if len(self.variants) > 1:
-            labels["baseline"] = slot.variant == next(iter(self.variants))
-        slot.file.parent.mkdir(parents=True, exist_ok=True)
-        results.save(results.label(outcome.result, **labels), slot.file)
+            result = results.label(result, baseline=slot.variant == next(iter(self.variants)))
+        self.store(shell).keep(slot.variant, slot.round, result["runs"])
 
     def check_same_kernel(self, shell: Shell, kernel: Record) -> None:
         """Refuse to add to results that another kernel gave."""
-        for run in results.merge(self.gathered(shell))["runs"]:
+        for run in (run for name in self.variants for run in self.store(shell).runs(name)):
             if run.get("build", {}).get("image_sha256") != kernel.image_sha256:
                 raise UsageError(
                     f"{shell.name}: the results in {self.folder} are from another kernel than "
@@ -139,7 +133,7 @@ class Campaign:
 
     def run_on(self, shell: Shell, stop: threading.Event) -> None:
         """Do what remains on one box.  A variant that does not boot is passed over."""
-        slots, pending = self.slots(shell), self.pending(shell)
+        slots, pending = self.slots(), self.pending(shell)
         failed: dict[str, None] = {}
         with drive(shell, self.release, self.limits, self.program, stop) as current:
             if pending:
@@ -154,7 +148,8 @@ class Campaign:
                 current.note(f"boot {slots.index(slot) + 1} of {len(slots)}: {slot.variant}")
                 try:
                     boot = self.boot(slot.variant)
-                    self.keep(slot, current.boot(boot, self.xperf_args, (), self.measure_timeout))
+                    outcome = current.boot(boot, self.xperf_args, (), self.measure_timeout)
+                    self.keep(shell, slot, outcome)
                 except FellBackError as error:
                     ui.error(str(error))
                     failed[slot.variant] = None

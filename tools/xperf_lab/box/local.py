@@ -50,7 +50,7 @@ def advance(campaign: Campaign, shell: Shell, resume: str) -> bool:
         raise UnsupportedError("--local needs systemd; drive this box from another, with --host")
 
     def token(slot: Slot) -> str:
-        return f"{current.owner}-{campaign.slots(shell).index(slot)}"
+        return f"{current.owner}-{campaign.slots().index(slot)}"
 
     try:
         kernel = kernels.choose(facts, campaign.release)
@@ -61,7 +61,7 @@ def advance(campaign: Campaign, shell: Shell, resume: str) -> bool:
                 current.check_arrival(kernel, boot, token(slot))
                 limits = campaign.measure_timeout, campaign.limits.lease
                 measurement = Measurement(facts, kernel, boot, *limits)
-                campaign.keep(slot, measurement.take(campaign.xperf_args, ()))
+                campaign.keep(shell, slot, measurement.take(campaign.xperf_args, ()))
         for slot in campaign.pending(shell)[:1]:
             if not facts.token:
                 current.send_program(campaign.xperf_args)

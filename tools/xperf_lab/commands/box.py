@@ -215,8 +215,8 @@ def _run(args: argparse.Namespace, shells: list["Shell"]) -> int:
             return 0
     for shell in shells:
         for variant in campaign.variants:
-            if gathered := campaign.gathered(shell, variant):
-                print(f"{shell.name}: {variant}\n{results.render(results.merge(gathered))}")
+            if runs := campaign.store(shell).runs(variant):
+                print(f"{shell.name}: {variant}\n{results.render(results.new(runs))}")
     remaining = sum(len(campaign.pending(shell)) for shell in shells)
     ui.note(
         f"the results so far are in {campaign.folder}; "

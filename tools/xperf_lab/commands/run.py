@@ -76,6 +76,8 @@ def main(args: argparse.Namespace) -> int:
     if args.dry_run:
         _describe(spec, boot, words)
         return 0
+    if str(args.output) == "-":
+        args.output, args.json = None, True
     if args.output:
         files.check_writable(args.output)
     vm.check_accel(spec.arch, boot)
@@ -90,6 +92,8 @@ def main(args: argparse.Namespace) -> int:
             for _ in range(args.boots):
                 latest = vm.measure(built, boot, words)
                 result = results.merge([result, latest])
+                if args.output and not files.is_stream(args.output):
+                    results.save(result, args.output)  # even SIGKILL loses no finished boot
                 advance()
         for text in model.setup_notes(result["runs"]) if args.json else ():
             ui.note(text)
@@ -100,7 +104,6 @@ def main(args: argparse.Namespace) -> int:
                 if args.json or not ui.is_terminal(sys.stdout):  # else the table shows it
                     ui.warn(warning)
     finally:
-        # A later boot that fails, or Ctrl-C, does not lose the earlier ones.
         if result["runs"] and args.output:
             results.save(result, args.output)
     files.write_output(None, results.dumps(result) if args.json else results.render(result))

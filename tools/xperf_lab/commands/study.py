@@ -89,9 +89,9 @@ def _read(args: argparse.Namespace) -> "Study":
 
 
 def main(args: argparse.Namespace) -> int:
+    from xperf_lab.campaign.folder import Folder
     from xperf_lab.study import boxes, summary
     from xperf_lab.study.campaign import Campaign
-    from xperf_lab.study.folder import Folder
     from xperf_lab.study.guest import GuestTarget
 
     study = _read(args)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from statistics import fmean, geometric_mean
 
 from xperf_lab import compare, results
+from xperf_lab.campaign.folder import study_mark
 from xperf_lab.compare import environment
 from xperf_lab.compare.comparison import ALPHA, NANOSECONDS_NOTE
 from xperf_lab.compare.design import arrange, replicates
+from xperf_lab.compare.effect import NOTHING, changed_nothing
 from xperf_lab.compare.interval import centre, uncertainty
 from xperf_lab.compare.series import (
     Point,
@@ -132,6 +134,10 @@ def _against(base: Column, column: Column, tables: int, notes: list[str]) -> Col
         return column
     comparison = compare.compare(results.new(base.runs), results.new(column.runs), tables=tables)
     notes += comparison.design_notes
+    in_study = base.runs[0].get("baseline") and study_mark(column.runs)
+    if in_study and changed_nothing(base.runs, column.runs):
+        # In the words of the warning that the first release stored, so that it shows once.
+        notes.append(f"A run warned: {column.name} {NOTHING}")
     changes = {row.name: row for row in comparison.rows}
     return replace(column, changes=changes, means=dict(_means(base, column, changes, tables)))
 

@@ -2,6 +2,5 @@
 """A baseline and its variants, from one file to one table.
 
 reader.py turns the file into a Study (model.py). campaign.py boots its variants
-in turn, in QEMU (guest.py) or on lab boxes (boxes.py), and keeps each boot in a
-folder (folder.py). effect.py says what each variant really changed.
+in turn, in QEMU (guest.py) or on lab boxes (boxes.py). summary.py shows the outcome.
 """

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from dataclasses import asdict
 
 from xperf_lab import results, ui
-from xperf_lab.errors import LabError
+from xperf_lab.campaign.folder import Folder, study_mark
+from xperf_lab.campaign.rounds import schedule
+from xperf_lab.errors import LabError, UsageError
 from xperf_lab.kernel import cache
-from xperf_lab.study import workloads
-from xperf_lab.study.folder import Folder
+from xperf_lab.study import expected, workloads
 from xperf_lab.study.model import Study, Target, Variant
 from xperf_lab.vm.accel import kvm_obstacle
 
@@ -32,15 +33,6 @@ def boots(study: Study) -> int:
     return study.boots or (1 if exact else TIMED_BOOTS)
 
 
-def schedule(study: Study) -> list[Slot]:
-    """List the boots in order. Rounds take turns in direction, so that a steady drift cancels."""
-    return [
-        (number, variant)
-        for number in range(1, boots(study) + 1)
-        for variant in (study.variants if number % 2 else study.variants[::-1])
-    ]
-
-
 class Campaign:
     """One go at a study. failures has the error of each variant that failed."""
 
@@ -56,8 +48,8 @@ class Campaign:
             with self._isolating(variant):
                 self._fingerprints[variant.name] = self._fingerprint(variant)
         for name, fingerprint in self._fingerprints.items():
-            self._folder.check(name, fingerprint)
-        slots = schedule(self._study)
+            self._require_same(name, fingerprint)
+        slots = schedule(self._study.variants, boots(self._study))
         pending = [(n, variant) for n, variant in slots if not self._folder.has(variant.name, n)]
         if len(pending) < len(slots):
             ui.note(f"Resuming: {len(slots) - len(pending)} of {len(slots)} boots are done")
@@ -66,6 +58,16 @@ class Campaign:
             with self._isolating(variant):
                 self._targets[variant.name].prepare()
         self._boot_all(self._open(pending))
+
+    def _require_same(self, name: str, fingerprint: str) -> None:
+        """Refuse to add to boots that were measured in another way."""
+        for file, runs in self._folder.boots(name).items():
+            mark = study_mark(runs)
+            if not mark.get("incomplete") and mark.get("fingerprint") != fingerprint:
+                raise UsageError(
+                    f"{file} was measured with another kernel or other settings than {name} "
+                    f"has now. Choose a new folder with -o, or move {file.parent} away"
+                )
 
     def _open(self, slots: list[Slot]) -> list[Slot]:
         return [
@@ -98,11 +100,12 @@ class Campaign:
         }
         result = results.label(
             results.new([*booted.result["runs"], *runs]),
-            variant=variant.name,
             baseline=variant is study.variants[0],
-            round=number,
             study=mark,
         )
+        first = result["runs"][0]
+        if warnings := expected.warnings(study, variant, booted.result["runs"]):
+            first["warnings"] = [*first.get("warnings", ()), *warnings]
         texts = {w.name: text for w, (_, text) in zip(study.workloads, booted.outputs, strict=True)}
         self._folder.keep(variant.name, number, result["runs"], texts)
         for problem in problems:

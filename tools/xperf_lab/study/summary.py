@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from xperf_lab import report, results, ui
+from xperf_lab.campaign.folder import Folder
+from xperf_lab.compare.effect import effect
 from xperf_lab.errors import LabError, UsageError
 from xperf_lab.results.text import plural, printable, table
 from xperf_lab.study import campaign
-from xperf_lab.study.effect import NOTHING, effect, pcid_warning, unmet
-from xperf_lab.study.folder import Folder
+from xperf_lab.study.expected import pcid_warning, unmet
 from xperf_lab.study.model import Study
 
 
@@ -42,7 +43,7 @@ def plan(study: Study) -> str:
 
 
 def outcome(study: Study, folder: Folder, failures: Mapping[str, LabError]) -> str:
-    """Show the overhead table and what was in effect. Flag variants that changed nothing."""
+    """Show the overhead table and what was in effect."""
     baseline = study.variants[0].name
     runs = {variant.name: folder.runs(variant.name) for variant in study.variants}
     rows = []
@@ -50,19 +51,15 @@ def outcome(study: Study, folder: Folder, failures: Mapping[str, LabError]) -> s
         name = variant.name
         lines = [f"FAILED: {str(failures[name]).splitlines()[0]}"] if name in failures else []
         if why := unmet(variant, runs[name]):
-            folder.flag(name, f"{name} {why}", applies=True)
             lines.append(why)
             runs[name] = []  # its figures are those of whatever the kernel chose instead
         if name != baseline and runs[name] and runs[baseline]:
-            found = effect(runs[baseline], runs[name])
-            folder.flag(name, f"{name} {NOTHING}", found.nothing)
-            lines += found.lines()
+            lines += effect(runs[baseline], runs[name]).lines()
         rows += [[f"  {name}" if line is lines[0] else "", line] for line in lines]
     everything = [run for found in runs.values() for run in found]
     blocks = [_table(study, everything, bool(runs[baseline]))] if everything else []
     blocks.append("\n".join([f"In effect, against {baseline}:", *table(rows, left=(0, 1)), ""]))
     if warning := pcid_warning(study, everything):
-        folder.flag(baseline, warning, applies=True)
         blocks.append(warning + "\n")
     return "\n".join(blocks)
 

@@ -4,15 +4,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
-from xperf_lab import compare, results
+from xperf_lab import results
+from xperf_lab.compare.comparison import compare
 from xperf_lab.compare.environment import split
 from xperf_lab.compare.verdict import FASTER, SLOWER
 from xperf_lab.errors import UsageError
 from xperf_lab.results import Run
-from xperf_lab.results.model import host
-from xperf_lab.study.model import Study, Variant
 
 NOTHING = (
     "changed nothing: the kernel and the CPU report the baseline's state, and no figure differs"
@@ -32,11 +30,6 @@ class Effect:
 
     facts: dict[str, str]
     moved: bool
-
-    @property
-    def nothing(self) -> bool:
-        """Whether the variant cannot be told from the baseline."""
-        return not self.facts and not self.moved
 
     def lines(self) -> list[str]:
         """Say what was in effect."""
@@ -58,35 +51,21 @@ class Effect:
 
 def effect(baseline: Sequence[Run], variant: Sequence[Run]) -> Effect:
     """Compare a variant's runs with the baseline's."""
-    facts = {
+    try:
+        rows = compare(results.new(baseline), results.new(variant)).rows
+    except UsageError:
+        return Effect(_facts(baseline, variant), moved=True)  # another unit or method
+    return Effect(_facts(baseline, variant), any(row.verdict in (SLOWER, FASTER) for row in rows))
+
+
+def changed_nothing(baseline: Sequence[Run], variant: Sequence[Run]) -> bool:
+    """Whether a variant cannot be told from the baseline. The figures are looked at last."""
+    return not _facts(baseline, variant) and not effect(baseline, variant).moved
+
+
+def _facts(baseline: Sequence[Run], variant: Sequence[Run]) -> dict[str, str]:
+    return {
         fact.name: "; ".join(fact.values[1])
         for fact in split([baseline, variant])[0]
         if _READ_BACK.fullmatch(fact.name)
     }
-    try:
-        rows = compare.compare(results.new(baseline), results.new(variant)).rows
-    except UsageError:
-        return Effect(facts, moved=True)  # another unit or method
-    return Effect(facts, any(row.verdict in (SLOWER, FASTER) for row in rows))
-
-
-def unmet(variant: Variant, runs: Sequence[Run]) -> str | None:
-    """Explain a variant whose mitigation the kernel did not turn on, as on a CPU without it."""
-    for run in runs if variant.expect else ():
-        states = host(run).get("vulnerabilities") or {}
-        if not any(fnmatchcase(f"{name}: {states[name]}", variant.expect) for name in states):
-            return f"is not in effect on this CPU: the kernel does not report '{variant.expect}'"
-    return None
-
-
-def pcid_warning(study: Study, runs: Sequence[Run]) -> str | None:
-    """Explain a study about PCID that ran on a CPU without it."""
-    asked = any("pcid" in f"{v.boot.append} {v.boot.cpu_model}" for v in study.variants)
-    if not asked or not runs or any(host(run).get("pcid") is not False for run in runs):
-        return None
-    emulated = host(runs[0]).get("emulator", "none") != "none"
-    cpu = "QEMU's emulation" if emulated else "This CPU"
-    return (
-        f"{cpu} has no PCID, so every variant ran without it. "
-        "To see what it saves, use KVM or a lab box with a CPU that has it."
-    )
