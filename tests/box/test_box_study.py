@@ -4,6 +4,7 @@
 from types import SimpleNamespace
 
 import pytest
+from tests.results.schema import undescribed_keys
 
 from xperf_lab import box as lab_box
 from xperf_lab import cli, cmdline, results, vm
@@ -54,6 +55,8 @@ def test_the_installed_kernel_is_booted_in_turn_with_the_workloads(box, package,
         0.25
     ] * 2
     assert study(STUDY)[0] == 0 and len(box.boots) == 5
+    # The fake xperf reports through keys of its own, in "host".
+    assert undescribed_keys(results.label(results.new(runs), host={})) == []
 
 
 def test_an_option_that_would_strand_the_box_is_refused_before_any_reboot(box, package, study):

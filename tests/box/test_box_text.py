@@ -88,9 +88,8 @@ def test_a_script_reaches_the_remote_shell_as_one_word(script):
 
 @pytest.mark.parametrize("host", ["..", "ssh://root@lab1:22", "../x"])
 def test_a_host_names_one_visible_folder(host):
-    (slot,) = Campaign(Path("out"), {"a": ""}).slots(Shell(host))
-    assert len(slot.file.parts) == 4
-    assert not slot.file.parts[1].startswith(".")
+    top, name = Campaign(Path("out"), {"a": ""}).store(Shell(host)).path.parts
+    assert top == "out" and not name.startswith(".")
 
 
 @pytest.mark.parametrize("texts", [["nopti"], ["=x"], ["../a=x"], ["a=1", "a=2"]])

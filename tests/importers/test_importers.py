@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.results.schema import checked_runs
 
 from xperf_lab import cli, files, results
 from xperf_lab.errors import UsageError
@@ -275,3 +276,9 @@ def test_summary_figures_need_not_end_where_their_dashes_do():
         "box7       Linux 6.12.0  2400 1.2500   86.5    No L2 cache?\n"
     )
     assert figures(text) == {"L1 $": (1.25, "ns", "lower"), "Main mem": (86.5, "ns", "lower")}
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_the_schema_describes_what_is_imported(name):
+    runs = parse(files.read_text(SAMPLES / name), name)
+    assert checked_runs(results.dumps(results.new(runs))) == runs

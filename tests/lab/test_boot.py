@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from tests.results.schema import checked_runs
 
 from xperf_lab.kernel import KernelSpec, cache, config, configure
 from xperf_lab.vm import BootSpec, GuestError, run_guest, start_guest
@@ -84,7 +85,7 @@ def test_run_prints_the_split_and_saves_each_boot(kernel, lab, tmp_path):
     assert "\033" not in done.stdout + done.stderr
     assert ("Exact mode added indirect_target" in done.stdout) == (kernel.arch == "x86_64")
 
-    first, second = json.loads(saved.read_text())["runs"]
+    first, second = checked_runs(saved.read_text())
     assert first["boot"] != second["boot"]
     assert first["clock"]["unit"] == "instructions"
     assert first["build"]["options"]["CONFIG_XPERF"] == "y"

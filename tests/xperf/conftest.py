@@ -6,12 +6,11 @@ import os
 import subprocess
 from pathlib import Path
 
-import jsonschema
 import pytest
+from tests.results.schema import checked_runs
 
 ROOT = Path(__file__).resolve().parents[2]
 WRAPPED = ["prctl", "clock_gettime", "syscall", "sched_setaffinity", "fopen", "scandir"]
-SCHEMA = json.loads((ROOT / "docs/xperf-result.schema.json").read_text())
 
 
 class Program:
@@ -41,13 +40,6 @@ class Program:
 
     def info(self, *args, **options):
         return json.loads(self("info", "--json", *args, **options).stdout)["cpus"]
-
-
-def checked_runs(text):
-    """Every result that a test sees is held against the schema."""
-    result = json.loads(text)
-    jsonschema.Draft202012Validator(SCHEMA).validate(result)
-    return result["runs"]
 
 
 def make(name, *variables):

@@ -49,8 +49,8 @@ def _render(parser: argparse.ArgumentParser, summary: str) -> str:
     for heading, text in sections:
         roff = text.rstrip().replace("\\", r"\e").replace("-", r"\-").replace("'", r"\(aq")
         page.add_section(heading, ">", f".nf\n{roff}\n.fi")
-    # Each subcommand has a page of its own.
-    text = re.sub(r"(?ms)^\.SH COMMANDS\n\.SS .*?(?=^\.SH |\Z)", "", str(page))
+    # Each subcommand has a page of its own, so only its name and summary stay here.
+    text = re.sub(r"(?ms)^usage: .*?(?=^\.S[HS] |\Z)", "", str(page))
     return f'.\\" Written by "make man" from the program\'s --help; edit that.\n{text}'
 
 

@@ -2,10 +2,11 @@
 """Result files: read, check, combine, write and show them.
 
 A result is plain JSON-shaped data, and keys that this release does not know are
-kept. Nothing in this package needs more than the standard library.
+kept. Only frame() needs more than the standard library.
 """
 
 from xperf_lab.results.document import check_envelope, read_document
+from xperf_lab.results.frames import frame
 from xperf_lab.results.model import FORMAT, VERSION, Result, Run, label, merge, new
 from xperf_lab.results.store import dumps, load, load_each, parse, protect_inputs, save
 from xperf_lab.results.summary import render
@@ -17,6 +18,7 @@ __all__ = [
     "Run",
     "check_envelope",
     "dumps",
+    "frame",
     "label",
     "load",
     "load_each",
