@@ -72,7 +72,7 @@ static struct check check_rate(const struct evidence *e)
 {
 	const struct clock *clock = &e->run.clock;
 	double stated = e->run.machine.support.info.hz, apart;
-	const char *text;
+	const char *said;
 
 	if (clock->counter->id == XPERF_COUNTER_PMCCNTR)
 		return (struct check){ .verdict = VERDICT_SKIPPED, .needless = true,
@@ -81,11 +81,11 @@ static struct check check_rate(const struct evidence *e)
 		return judge(100, 0, RATE_PERCENT, "%", "the kernel has not calibrated the counter");
 
 	apart = 100 * ((clock->hz ?: clock_measure_hz(clock->counter)) / stated - 1);
-	text = format("the measured rate is %.2f%% from the kernel's (limit %d%%)", fabs(apart),
+	said = format("the measured rate is %.2f%% from the kernel's (limit %d%%)", fabs(apart),
 		      RATE_PERCENT);
 	if (clock->hz)
-		text = format("%s: %.3f and %.3f MHz", text, clock->hz / 1e6, stated / 1e6);
-	return judge(apart, 0, RATE_PERCENT, "%", text);
+		said = format("%s: %.3f and %.3f MHz", said, clock->hz / 1e6, stated / 1e6);
+	return judge(apart, 0, RATE_PERCENT, "%", said);
 }
 
 static struct check check_read(const struct evidence *e)

@@ -96,7 +96,7 @@ def warnings(runs: Iterable[Run]) -> list[str]:
 
 def setup_notes(runs: Iterable[Run]) -> list[str]:
     """Return how measuring made these runs differ from the machine's usual way, a sentence each."""
-    found = []
+    found: list[str] = []
     for run in runs:
         found += map(str, _items(run, "notes"))
         for finding in _objects(run, "findings"):
