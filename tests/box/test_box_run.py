@@ -63,7 +63,7 @@ def test_two_boxes_interleave_variants_and_end_as_they_began(
     labels = [(run["variant"], run["round"], run["baseline"]) for run in runs]
     assert labels == [("a", 1, True), ("a", 2, True), ("b", 1, False), ("b", 2, False)]
     assert len({run["host"]["boot_id"] for run in runs}) == 4
-    assert runs[0]["host"]["arguments"] == "run --json --split --cpu 2 --probe syscall"
+    assert runs[0]["host"]["arguments"] == "run --json --split --cpu 2 --probe syscall --check"
     assert runs[0]["host"]["governor"] == "performance"
     assert runs[0]["box"]["bootloader"] == "systemd-boot"
 
@@ -211,3 +211,9 @@ def test_on_the_box_itself_a_panic_ends_the_campaign(make_box, box_command, pack
 def test_the_cycle_counter_is_refused_on_x86_before_any_reboot(ready, box_command):
     status, _, errors = box_command("run", *HOST, "--xperf-args=--counter cycles")
     assert (status, ready.boots, "is for arm64" in errors) == (3, [], True)
+
+
+def test_an_xperf_from_before_the_check_still_measures(ready, box_command, fake_xperf, tmp_path):
+    fake_xperf.write_text(fake_xperf.read_text().replace("*no-such-probe*", "*--check*"))
+    assert box_command("run", *HOST)[0] == 0
+    assert results.load(tmp_path / "out")["runs"][0]["host"]["arguments"] == "run --json --split"

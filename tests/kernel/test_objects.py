@@ -78,6 +78,13 @@ def all_options(arch, folder, *rows):
     return fragment(folder, *rows, *["CONFIG_XPERF_CACHES_OFF=y"] * (arch == "x86_64"))
 
 
+def test_caches_off_builds_on_every_line(line, tmp_path):
+    """The way to set up its timer differs between them."""
+    spec = KernelSpec(line, arch="x86_64", fragments=all_options("x86_64", tmp_path))
+    with workspace(spec) as space:
+        compile_quietly(space, ["arch/x86/kernel/xperf_caches.o"])
+
+
 def test_clang_builds_it(arch, tmp_path):
     spec = KernelSpec(arch=arch, cc="clang", fragments=all_options(arch, tmp_path))
     with workspace(spec) as space:

@@ -17,7 +17,7 @@ quick = settings(max_examples=60, derandomize=True, deadline=None)
 @pytest.fixture(scope="module")
 def lib(repo, tmp_path_factory):
     path = tmp_path_factory.mktemp("lib") / "parts.so"
-    sources = ["stats/histogram.c", "machine/cpus.c", "machine/sysfs.c", "util.c"]
+    sources = ["stats/histogram.c", "os/cpus.c", "os/sysfs.c", "util.c"]
     command = ["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-I.", "-o", path, *sources, "-lm"]
     subprocess.run(command, cwd=repo / "xperf", check=True)
     lib = ctypes.CDLL(path)

@@ -28,6 +28,11 @@ static struct check skipped(const char *why)
 	return (struct check){ .verdict = VERDICT_SKIPPED, .text = why };
 }
 
+static struct check failed(const char *why)
+{
+	return (struct check){ .verdict = VERDICT_FAILED, .text = why };
+}
+
 static struct check judge(double value, double expected, double error, const char *unit,
 			  const char *text)
 {
@@ -78,7 +83,7 @@ static struct check check_rate(const struct evidence *e)
 		return (struct check){ .verdict = VERDICT_SKIPPED, .needless = true,
 				       .text = "the cycle counter has no fixed rate" };
 	if (!stated)
-		return judge(100, 0, RATE_PERCENT, "%", "the kernel has not calibrated the counter");
+		return failed("the kernel has not calibrated the counter");
 
 	apart = 100 * ((clock->hz ?: clock_measure_hz(clock->counter)) / stated - 1);
 	said = format("the measured rate is %.2f%% from the kernel's (limit %d%%)", fabs(apart),
@@ -225,8 +230,7 @@ const struct check *check_instrument(const struct run *prepared)
 		else if (!prepared->clock.counter && checks[i].needs_stamps)
 			list[i] = skipped(CLOCK_TRAPS_REASON);
 		else if (!prepared->clock.counter)
-			list[i] = (struct check){ .verdict = VERDICT_FAILED,
-						  .text = CLOCK_TRAPS_REASON "; " CLOCK_TRAPS_REMEDY };
+			list[i] = failed(CLOCK_TRAPS_REASON "; " CLOCK_TRAPS_REMEDY);
 		else if (checks[i].needs_stamps && no_stamps)
 			list[i] = skipped(no_stamps);
 		else if (checks[i].needs_time && prepared->clock.unit == UNIT_EMULATED)

@@ -13,7 +13,7 @@ struct check {
 	enum verdict verdict;
 	bool needless;		/* skipped, but nothing is left unproven by that */
 	const char *text;	/* the figures in words, or why it was skipped */
-	const char *unit;	/* NULL if it was skipped */
+	const char *unit;	/* NULL if nothing was measured */
 	double value, expected, error;
 };
 

@@ -213,8 +213,9 @@ void clock_calibrate(struct clock *clock, const struct counter *counter, enum cl
 		clock->hz = clock_measure_hz(counter);
 	/* The host leaves its own time out of the count, so the figures would look sound. */
 	else if (clock_read_ns(counter) > TRAPPED_READ_NS)
-		die(EXIT_UNSUPPORTED, "a read of the cycle counter takes over %d ns, so it traps, as "
-		    "in a KVM guest; use --counter timer, and boot with xperf=on", TRAPPED_READ_NS);
+		die(EXIT_UNSUPPORTED, "a read of the cycle counter takes over %d ns, so it traps, "
+		    "as in a KVM guest; use --counter timer, and boot with xperf=on",
+		    TRAPPED_READ_NS);
 	clock->step = measure_step(counter);
 	per_turn = (double)shortest_spin(counter, STEP_MAX_TURNS, &repeats) / STEP_MAX_TURNS;
 	clock->dither = fmax(DITHER_MIN_TURNS, DITHER_STEPS * clock->step / per_turn);
