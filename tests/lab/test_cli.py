@@ -117,3 +117,15 @@ def test_a_failed_write_keeps_the_old_file(write, monkeypatch):
     with pytest.raises(UsageError, match="No space left"):
         files.write_atomic(path, "new")
     assert [each.read_text() for each in path.parent.iterdir()] == ["old"]
+
+
+def test_a_disk_that_fills_is_noticed_when_python_is_unbuffered(repo, tmp_path):
+    command = 'trap "" XFSZ; ulimit -f 1; "$0" -m xperf_lab report --format json "$1" >out'
+    done = subprocess.run(
+        ["sh", "-c", command, sys.executable, repo / "tests/compat/result-v1.json"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(repo / "tools"), "PYTHONUNBUFFERED": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, "File too large" in done.stderr) == (4, True)

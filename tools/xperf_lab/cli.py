@@ -7,6 +7,7 @@ import io
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from types import FrameType
 from typing import Any
@@ -80,14 +81,35 @@ def _unwind(number: int, _frame: FrameType | None) -> None:
     raise SystemExit(128 + number)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run one subcommand and return its exit status."""
+def _open_streams() -> None:
+    """Make every write to standard output whole or an error, and none to the other fatal."""
+    if sys.stderr is None:
+        sys.stderr = io.StringIO()
+    if sys.stdout is None:
+        raise FailedError("standard output is closed")
+    if sys.stdout is sys.__stdout__ and isinstance(sys.stdout.buffer, io.RawIOBase):
+        # Under PYTHONUNBUFFERED, the rest of a short write would be dropped in silence.
+        sys.stdout = os.fdopen(sys.stdout.fileno(), "w", buffering=1, closefd=False)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # the locale may be plain ASCII
+
+
+def _drop_unwritten() -> None:
+    """Python would try again as it exits, and put a status of its own in place of ours."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand and return its exit status."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, _unwind)
     try:
+        _open_streams()
         args = make_parser().parse_args(argv)
         status: int = args.func(args)
         sys.stdout.flush()
@@ -104,9 +126,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         ui.note("xperf-lab: interrupted")
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except OSError as error:
         ui.error(str(error))
         return FailedError.status
+    except Exception:  # Python's own status for this is 1, which means a regression
+        ui.note(traceback.format_exc().rstrip())
+        return FailedError.status
+    finally:
+        _drop_unwritten()
     return status

@@ -6,7 +6,7 @@ import importlib.util
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
@@ -32,7 +32,8 @@ def use_colour(stream: TextIO) -> bool:
 
 def note(message: str) -> None:
     """Say what is happening."""
-    print(message, file=sys.stderr, flush=True)
+    with suppress(OSError):  # a full log must not turn one exit status into another
+        print(message, file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:

@@ -3,16 +3,21 @@
 
 import argparse
 import json
+from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from xperf_lab import results, ui
+from xperf_lab import files, results, ui
 from xperf_lab.commands import Subparsers
 from xperf_lab.errors import FailedError, UsageError
-from xperf_lab.results.text import listing
+from xperf_lab.results.text import listing, printable
 
 if TYPE_CHECKING:
     from xperf_lab.compare import Amount, Gate
+
+    # The text, the means to make the JSON, and the gate.
+    Outcome = tuple[str, Callable[[], dict[str, Any]], Gate | None]
 
 DESCRIPTION = """\
 Compare two results: for each probe, span and metric the change, its 95% interval and a
@@ -28,8 +33,9 @@ example:
 
 exit status with --fail-above:
   0  every row rules out a regression past AMOUNT
-  1  a row is slower, by more than AMOUNT
-  4  neither: the gate needs more runs"""
+  1  a row is slower, by more than AMOUNT, or a trace has more costly instructions
+  2  the sides were not measured alike
+  4  neither 0 nor 1: the gate needs more runs, or whole ones"""
 
 REGRESSION = 1
 
@@ -47,6 +53,21 @@ def add_parser(subparsers: Subparsers) -> None:
         metavar="AMOUNT",
         help="exit 1 if a row is worse by more than this: 3%%, 20 (in the rows' unit) or 5ns",
     )
+    add("--tails", action="store_true", help="gate each row's p99 too, by the same amount")
+    add(
+        "--fail-on-change",
+        action="store_true",
+        help="also fail if the kernel is faster or its mitigations differ, as when one is lost",
+    )
+    add(
+        "--allow",
+        metavar="CLASS",
+        action="append",
+        default=[],
+        help="let this class of costly instructions grow between two traces (repeatable)",
+    )
+    add("--junit", type=Path, metavar="FILE", help="write the gate's outcome as JUnit XML")
+    add("--markdown", type=Path, metavar="FILE", help="write a summary for a CI job's page")
     add(
         "--allow-undecided",
         action="store_true",
@@ -75,22 +96,39 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from xperf_lab.compare import Amount
+    from xperf_lab.compare import Amount, ci
     from xperf_lab.compare.gate import FAIL, PASS
 
+    if args.fail_on_change and args.fail_above is None:
+        args.fail_above = "0"
     limit = None if args.fail_above is None else Amount.parse(args.fail_above)
+    for option in ("tails", "allow", "junit") if limit is None else ():
+        if getattr(args, option):
+            raise UsageError(f"--{option} is part of the gate, so it needs --fail-above")
     traces = [path for path in (args.base, args.new) if _is_trace(path)]
     if len(traces) == 1:
         raise UsageError(f"{traces[0]} is a trace, and can be compared only with another trace")
-    gate = _compare_traces(args, limit) if traces else _compare_results(args, limit)
+    for path in filter(None, (args.junit, args.markdown)):
+        results.protect_inputs(path, [args.base, args.new])
+        files.check_writable(path)
+
+    text, document, gate = (_compare_traces if traces else _compare_results)(args, limit)
+    if gate and args.base.samefile(args.new) and args.base_variant == args.new_variant:
+        raise UsageError(f"{args.base} is on both sides, so the gate would compare nothing")
+    print(json.dumps(document(), indent=1) + "\n" if args.json else text, end="", flush=True)
+    if args.markdown:
+        files.write_atomic(args.markdown, ci.markdown(gate, text))
     if gate is None:
         return 0
+    if args.junit:
+        files.write_atomic(args.junit, ci.junit(gate, text))
+    said = printable(gate.explain())
     if gate.outcome in (PASS, FAIL):
-        ui.note(gate.explain())
+        ui.note(said)
         return REGRESSION if gate.outcome == FAIL else 0
     if not args.allow_undecided:
-        raise FailedError(f"{gate.explain()}. Add runs, or pass --allow-undecided")
-    ui.warn(gate.explain())
+        raise FailedError(f"{said}. Add or repeat runs, or pass --allow-undecided")
+    ui.warn(said)
     return 0
 
 
@@ -99,9 +137,11 @@ def _is_trace(path: Path) -> bool:
     return path.is_file() and results.read_document(path).get("format") == "xperf-trace"
 
 
-def _compare_results(args: argparse.Namespace, limit: "Amount | None") -> "Gate | None":
+def _compare_results(args: argparse.Namespace, limit: "Amount | None") -> "Outcome":
     from xperf_lab import compare
 
+    if args.allow:
+        raise UsageError("--allow is for traces: only they tell which instructions ran")
     resolution = limit if limit and limit.size else compare.RESOLUTION
     if args.resolution is not None:
         resolution = compare.Amount.parse(args.resolution)
@@ -111,14 +151,12 @@ def _compare_results(args: argparse.Namespace, limit: "Amount | None") -> "Gate 
         comparison = compare.compare(
             base, new, only=args.only, resolution=resolution, pace=not args.no_pace
         )
+        gate = limit and compare.apply_gate(
+            comparison, limit, tails=args.tails, either_way=args.fail_on_change
+        )
     except UsageError as error:
         raise UsageError(f"{args.base} against {args.new}: {error}") from None
-    gate = compare.apply_gate(comparison, limit) if limit else None
-    if args.json:
-        print(json.dumps(compare.as_json(comparison, gate), indent=1), flush=True)
-    else:
-        print(compare.render(comparison), end="", flush=True)
-    return gate
+    return compare.render(comparison), lambda: compare.as_json(comparison, gate), gate
 
 
 def _side(path: Path, variant: str | None, option: str) -> results.Result:
@@ -133,12 +171,17 @@ def _side(path: Path, variant: str | None, option: str) -> results.Result:
     return results.new(run for run in runs if run.get("variant") == variant)
 
 
-def _compare_traces(args: argparse.Namespace, limit: "Amount | None") -> "Gate | None":
-    from xperf_lab.compare import gate_counts
-    from xperf_lab.trace.diff import compare_files
+def _compare_traces(args: argparse.Namespace, limit: "Amount | None") -> "Outcome":
+    from xperf_lab.trace import diff
+    from xperf_lab.trace.gate import apply_gate
 
-    if args.only or args.resolution or args.no_pace or args.base_variant or args.new_variant:
-        raise UsageError("of the options, only --json and --fail-above apply to traces")
-    output, base, new = compare_files(args.base, args.new, args.json)
-    print(output, end="", flush=True)
-    return gate_counts("the crossing", base, new, limit) if limit else None
+    for option in ("only", "resolution", "no_pace", "tails", "base_variant", "new_variant"):
+        if getattr(args, option):
+            raise UsageError(f"--{option.replace('_', '-')} does not apply to traces")
+    base, new = diff.load_pair(args.base, args.new)
+    gate = limit and apply_gate(base, new, limit, args.allow, args.fail_on_change)
+    return (
+        diff.render(base, new),
+        lambda: diff.to_json(base, new) | {"gate": gate and asdict(gate)},
+        gate,
+    )

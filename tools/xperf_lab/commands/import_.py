@@ -2,6 +2,7 @@
 """xperf-lab import: turn other benchmarks' output into a result file."""
 
 import argparse
+import hashlib
 from pathlib import Path
 
 from xperf_lab import files, results, ui
@@ -34,7 +35,7 @@ def add_parser(subparsers: Subparsers) -> None:
     add(
         "--better",
         choices=("higher", "lower"),
-        help="the better direction for CSV rows whose unit does not tell",
+        help="the better direction for CSV rows whose unit is not a time or other cost",
     )
     add("--decimal", choices=tuple(_MARKS), help="a CSV's decimal mark, if its numbers do not tell")
     add("--passes", action="store_true", help="make a run of each pass of a Phoronix test")
@@ -47,9 +48,17 @@ def main(args: argparse.Namespace) -> int:
     results.protect_inputs(args.output, args.files)
     options = importers.Options(args.better, _MARKS.get(args.decimal), args.passes)
     runs = []
+    seen: dict[str, Path] = {}
     for path in args.files:
         text = files.read_text("/dev/stdin" if str(path) == "-" else path, importers.SIZE_LIMIT)
+        digest = hashlib.sha256(text.encode()).hexdigest()
+        if digest in seen:
+            ui.warn(f"left out {path}: it is a copy of {seen[digest]}, and so no repeat")
+            continue
+        seen[digest] = path
         found = importers.parse(text, str(path), options)
+        for number, run in enumerate(found, 1):
+            run["source"] = run["source"] | {"sha256": digest, "run": number}
         if args.variant and any("variant" in run for run in found):
             raise UsageError(f"{path} holds several systems, which --variant would pool")
         metrics = {name for run in found for name in run["metrics"]}

@@ -18,7 +18,7 @@ from xperf_lab.compare.series import (
     require_alike,
     tick_rate,
 )
-from xperf_lab.compare.verdict import Change, Question, describe, judge
+from xperf_lab.compare.verdict import SLOWER, Change, Question, describe, judge
 from xperf_lab.errors import UsageError
 from xperf_lab.results import model
 from xperf_lab.results.model import (
@@ -29,6 +29,7 @@ from xperf_lab.results.model import (
     boot_of,
     caveats,
     host,
+    identity,
     warnings,
 )
 from xperf_lab.results.text import listing, plural
@@ -57,6 +58,24 @@ class Row(Change):
     paired: bool
     paced: bool
     p99: Change | None
+    values: tuple[Sequence[float], Sequence[float]] = ((), ())
+
+    def slow_replicates(self, margin: float) -> int:
+        """Count the new replicates that are worse, by over margin, than the base can explain.
+
+        A trimmed mean sets them aside, though a slowdown may strike only some boots.
+        """
+        sign = 1 if self.better == "lower" else -1
+        base, new = ([sign * value for value in side] for side in self.values)
+        if self.paired and self.unit != EXACT:
+            changes = [after - before for before, after in zip(base, new, strict=True)]
+            return sum(change > max(0, -min(changes)) + margin for change in changes)
+        return sum(value > max(base) + margin for value in new)
+
+    def one_sided(self, margin: float) -> bool:
+        """Whether those are too many for chance. A count has no noise, so one is enough."""
+        fewest = 1 if self.unit == EXACT else max(2, len(self.values[1]) // 10)
+        return self.slow_replicates(margin) >= fewest
 
 
 @dataclass(frozen=True)
@@ -70,6 +89,7 @@ class Comparison:
     only_base: list[str]
     only_new: list[str]
     resolution: Amount
+    unselected: int = 0  # rows that no pattern matched
 
     @cached_property
     def differences(self) -> list[Difference]:
@@ -100,6 +120,7 @@ def compare(
     left, right = (collect(map(in_nanoseconds, side) if convert else side) for side in runs)
     if convert:
         notes.append(NANOSECONDS_NOTE)
+    everything = len({**left, **right})
     if only:
         left, right = _select(left, right, only)
     _require_common(left, right)
@@ -111,19 +132,30 @@ def compare(
         if names:
             notes.append(f"Only in the {side}, so not compared: {listing(names)}.")
     doubts = list(dict.fromkeys([*_design_notes(rows, designs), *_setup_notes(rows, *runs)]))
+    doubts += _outlier_notes(rows, resolution)
     notes += doubts + caveats(row.unit for row in rows) + model.setup_notes(runs[0] + runs[1])
-    notes += (f"A run warned: {text}" for text in warnings(runs[0] + runs[1]))
-    return Comparison(rows, runs, notes, doubts, only_base, only_new, resolution)
+    notes += _warnings(*runs)
+    return Comparison(
+        rows,
+        runs,
+        notes,
+        doubts,
+        only_base,
+        only_new,
+        resolution,
+        everything - len({**left, **right}),
+    )
 
 
 def distinct(runs: Sequence[Run]) -> list[Run]:
     """Drop copies of a timed run: counted twice, it would pass for a perfect repeat."""
-    seen: dict[tuple[str, str | None], list[Run]] = {}
+    seen: dict[str, list[Run]] = {}
     kept = []
     for run in runs:
-        if run.get("started") and (run.get("clock") or {}).get("unit") != EXACT:
-            twins = seen.setdefault((str(run["started"]), boot_of(run)), [])
-            if run in twins:
+        if (name := identity(run)) and (run.get("clock") or {}).get("unit") != EXACT:
+            twins = seen.setdefault(name, [])
+            # An imported file may have been copied under another name.
+            if run in twins or (twins and run.get("source")):
                 continue
             twins.append(run)
         kept.append(run)
@@ -189,6 +221,7 @@ def _rows(
                 paired=design.paired,
                 paced=bool(design.paced),
                 p99=tail,
+                values=design.values(),
             )
         )
     return rows
@@ -239,6 +272,25 @@ def _design_notes(rows: list[Row], designs: dict[str, Design]) -> Iterator[str]:
                 "Some runs do not name their boot, and each counts as a replicate. "
                 "If a reboot lay between the sides only, the intervals are too narrow."
             )
+
+
+def _outlier_notes(rows: list[Row], resolution: Amount) -> Iterator[str]:
+    names = [
+        row.name
+        for row in rows
+        if row.ci95
+        and row.verdict != SLOWER
+        and row.one_sided(resolution.within(row.base, row.unit, row.hz) or 0)
+    ]
+    if names:
+        yield f"The slow outliers all lie on the new side, which the mean hides: {listing(names)}."
+
+
+def _warnings(base: list[Run], new: list[Run]) -> Iterator[str]:
+    old, young = warnings(base), warnings(new)
+    for text in dict.fromkeys([*old, *young]):
+        side = "" if text in old and text in young else "base " if text in old else "new "
+        yield f"A {side}run warned: {text}"
 
 
 def _setup_notes(rows: list[Row], base: list[Run], new: list[Run]) -> Iterator[str]:

@@ -89,6 +89,9 @@ def _environments(runs: Sequence[Run], shared_rate: float | None) -> list[dict[s
             for key, value in (run.get(section) or {}).items()
             if key not in _VOLATILE
         }
+        for finding in run.get("findings") or ():
+            if isinstance(finding, dict) and finding.get("check") == "seccomp":
+                sections["seccomp"] = "off" if finding.get("level") == "ok" else "on"
         sections["method"] = run.get("method")
         if source := (run.get("clock") or {}).get("source"):
             rate = tick_rate(run) and (shared_rate or tick_rate(run))

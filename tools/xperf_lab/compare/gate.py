@@ -1,40 +1,69 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The CI gate: is any row worse by more than a limit?"""
+"""The CI gate. It passes only when it has compared like with like, and found nothing."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
+from xperf_lab.compare import soundness
 from xperf_lab.compare.amount import Amount
 from xperf_lab.compare.comparison import Comparison, Row
-from xperf_lab.compare.verdict import SLOWER
+from xperf_lab.compare.verdict import FASTER, SLOWER, Change
 from xperf_lab.errors import UsageError
-from xperf_lab.results.text import listing
+from xperf_lab.results.model import EXACT
+from xperf_lab.results.text import listing, plural
 
 PASS, FAIL, UNDECIDED = "pass", "fail", "undecided"
 
 
 @dataclass(frozen=True)
 class Gate:
-    """The gate's outcome, with the names of the rows that kept it from passing."""
+    """The gate's outcome, with the names of what kept it from passing.
+
+    doubts are flaws of the runs, and left_out is what the gate did not look at.
+    """
 
     limit: str
     outcome: str
     failed: list[str]
     undecided: list[str]
+    passed: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    either_way: bool = False
 
     def explain(self) -> str:
         """Say the outcome in one line."""
+        change = f"{'changed' if self.either_way else 'worse'} by more than {self.limit}"
         if self.failed:
-            return f"gate failed: worse by more than {self.limit}: {listing(self.failed)}"
-        if self.undecided:
-            return (
-                f"gate undecided: a regression of more than {self.limit} is neither shown "
-                f"nor ruled out for {listing(self.undecided)}"
+            return f"gate failed: {change}: {listing(self.failed)}"
+        if self.outcome == UNDECIDED:
+            open_rows = (
+                f"a {'change' if self.either_way else 'regression'} of more than {self.limit} "
+                f"is neither shown nor ruled out for {listing(self.undecided)}"
             )
-        return f"gate passed: nothing is worse by more than {self.limit}"
+            reasons = [*self.doubts[:3], *([open_rows] if self.undecided else [])]
+            return f"gate undecided: {'; '.join(reasons)}"
+        rest = f"; not gated: {'; '.join(self.left_out)}" if self.left_out else ""
+        return f"gate passed: {plural(len(self.passed), 'figure')} compared, none {change}{rest}"
 
 
-def apply_gate(comparison: Comparison, limit: Amount) -> Gate:
-    """Pass only if every row's interval rules out a regression past limit."""
+def decide(limit: Amount, outcomes: dict[str, str], doubts: list[str] | None = None) -> Gate:
+    """Return the gate that follows from each figure's outcome."""
+    failed, undecided, passed = (
+        [name for name in outcomes if outcomes[name] == kind] for kind in (FAIL, UNDECIDED, PASS)
+    )
+    outcome = FAIL if failed else UNDECIDED if undecided or doubts else PASS
+    return Gate(str(limit), outcome, failed, undecided, passed, doubts or [])
+
+
+def apply_gate(
+    comparison: Comparison, limit: Amount, *, tails: bool = False, either_way: bool = False
+) -> Gate:
+    """Pass only if every row's interval rules out a regression past limit.
+
+    With tails, that holds for each p99 too. With either_way, so must an improvement be ruled
+    out, and the kernel must report the same mitigations.
+    """
     rows = [row for row in comparison.rows if row.span != "instrument"] or comparison.rows
     units = list(dict.fromkeys(row.unit for row in rows))
     if not limit.unit and limit.size and len(units) > 1:
@@ -42,12 +71,23 @@ def apply_gate(comparison: Comparison, limit: Amount) -> Gate:
             f"--fail-above {limit} is ambiguous: the rows are in {listing(units)}. "
             "Use a percentage, or choose rows with --only"
         )
-    outcomes = {row.name: _outcome(row, limit) for row in rows}
-    failed = [name for name, outcome in outcomes.items() if outcome == FAIL]
+    probes = list(dict.fromkeys(row.probe for row in rows if row.probe))
+    if reasons := list(soundness.unlike(comparison.runs, probes)):
+        raise UsageError(f"the gate compares like with like, but {'; '.join(reasons)}")
+
+    outcomes = {row.name: _of_row(row, limit, either_way) for row in rows}
+    for row in rows if tails else ():
+        if row.probe:
+            outcome = _of_change(row, row.p99, limit, either_way) if row.p99 else UNDECIDED
+            outcomes[f"{row.name} p99"] = outcome
+    for fact in comparison.differences if either_way else ():
+        if fact.name.startswith("vulnerabilities."):
+            outcomes[fact.name] = FAIL
     # A row that vanished was not measured, which is not the same as not having regressed.
-    undecided = [name for name, outcome in outcomes.items() if outcome == UNDECIDED]
-    undecided += comparison.only_base
-    return Gate(str(limit), FAIL if failed else UNDECIDED if undecided else PASS, failed, undecided)
+    outcomes |= dict.fromkeys(comparison.only_base, UNDECIDED)
+    gate = decide(limit, outcomes, list(dict.fromkeys(soundness.flaws(comparison.runs, probes))))
+    left_out = list(_left_out(comparison, rows, tails))
+    return replace(gate, left_out=left_out, either_way=either_way)
 
 
 def gate_counts(name: str, base: int, new: int, limit: Amount) -> Gate:
@@ -55,18 +95,48 @@ def gate_counts(name: str, base: int, new: int, limit: Amount) -> Gate:
     allowed = limit.within(base, "instructions")
     if allowed is None:
         raise UsageError(f"--fail-above {limit} cannot be applied to instruction counts")
-    failed = [name] if new - base > allowed else []
-    return Gate(str(limit), FAIL if failed else PASS, failed, [])
+    return decide(limit, {name: FAIL if new - base > allowed else PASS})
 
 
-def _outcome(row: Row, limit: Amount) -> str:
-    allowed = limit.within(row.base, row.unit, row.hz)
+def _allowed(row: Row, base: float, limit: Amount) -> float:
+    allowed = limit.within(base, row.unit, row.hz)
     if allowed is None:
         raise UsageError(f"--fail-above {limit} cannot be applied to {row.name}, in {row.unit}")
-    if row.ci95 is None:
+    return allowed
+
+
+def _of_row(row: Row, limit: Amount, either_way: bool) -> str:
+    outcome = _of_change(row, row, limit, either_way)
+    base, new = row.values
+    if outcome == FAIL or row.exact or not base:
+        return outcome
+    if row.one_sided(_allowed(row, row.base, limit)):
+        return FAIL if row.unit == EXACT and len(set(base)) == 1 else UNDECIDED
+    # A benchmark that has stopped working takes no time.
+    return UNDECIDED if not row.probe and min(new) <= 0 < min(base) else outcome
+
+
+def _of_change(row: Row, change: Change, limit: Amount, either_way: bool) -> str:
+    allowed = _allowed(row, change.base, limit)
+    if change.ci95 is None:
         return UNDECIDED
-    sign = 1 if row.better == "lower" else -1
-    if row.verdict == SLOWER and sign * row.delta > allowed:
+    bad = (SLOWER, FASTER) if either_way else (SLOWER,)
+    if change.verdict in bad and abs(change.delta) > allowed:
         return FAIL
-    worst = sign * row.delta if row.exact else max(sign * end for end in row.ci95)
-    return PASS if worst <= allowed or (row.exact and row.verdict != SLOWER) else UNDECIDED
+    signs = (1, -1) if either_way else (1 if row.better == "lower" else -1,)
+    worst = max(sign * end for end in change.ci95 for sign in signs)
+    return PASS if worst <= allowed or change.exact else UNDECIDED
+
+
+def _left_out(comparison: Comparison, gated: list[Row], tails: bool) -> Iterator[str]:
+    if not tails and any(row.p99 for row in gated):
+        worse = [row.name for row in gated if row.p99 and row.p99.verdict == SLOWER]
+        yield f"p99, which is worse for {listing(worse, 3)}" if worse else "p99"
+    if len(gated) < len(comparison.rows):
+        yield "the span instrument"
+    if comparison.unselected:
+        yield f"{plural(comparison.unselected, 'row')} outside --only"
+    if comparison.only_new:
+        yield f"{listing(comparison.only_new, 3)}, which the base lacks"
+    if any(row.unit == EXACT for row in gated):
+        yield "which instructions ran (compare two traces for that)"

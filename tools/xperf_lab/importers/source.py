@@ -102,7 +102,7 @@ class Source:
         """Record a figure. A name that comes again for one system starts a further run."""
         self.take(line or 0)
         unit = units.canonical(unit)
-        better = better or units.direction(unit) or self.options.better
+        better = better or units.direction(unit)
         if better is None:
             self.refuse(
                 line,

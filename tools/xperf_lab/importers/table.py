@@ -6,6 +6,7 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from xperf_lab.importers import units
 from xperf_lab.importers.numbers import readings
 from xperf_lab.importers.source import Source
 
@@ -44,6 +45,9 @@ def read(source: Source) -> None:
         better = row.get("better", "").lower().removesuffix(" is better") or None
         if better not in (None, "higher", "lower"):
             source.refuse(line, f'"better" must be higher or lower, not {better!r:.30}')
+        # More faults a second are worse, and more copies better: of a rate, only the user knows.
+        if better is None and units.direction(units.canonical(row["unit"])) != "lower":
+            better = source.options.better
         value = source.number(line, row["value"], decimal)
         system = row.get("variant", "")
         source.add(line, row["name"], value, row["unit"], better, system=system)

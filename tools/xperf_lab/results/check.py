@@ -33,6 +33,7 @@ _RUN_KEYS: dict[str, type] = {
     "skipped": dict,
     "stamps": dict,
     "findings": list,
+    "checks": list,
     "warnings": list,
     "variant": str,
     "baseline": bool,

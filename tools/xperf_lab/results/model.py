@@ -73,6 +73,16 @@ def boot_of(run: Run) -> str | None:
     return None if boot in (None, "", "unknown") else str(boot)
 
 
+def identity(run: Run) -> str | None:
+    """Return what only a copy of this run has too, if the run says enough to tell."""
+    source = run.get("source") or {}
+    if source.get("sha256"):
+        return f"{source['sha256']} {source.get('run')}"
+    if not run.get("started"):
+        return None
+    return f"{run['started']} {boot_of(run)} {host(run).get('hostname')}"
+
+
 def warnings(runs: Iterable[Run]) -> list[str]:
     """Return what a reader of these runs should be told: one line for each kind of trouble."""
     found: dict[str, str] = {}

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """What changed between two traces: by span, by function and instruction by instruction."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -20,16 +19,15 @@ _CONTEXT = 2
 _Counts = Mapping[str, int]
 
 
-def compare_files(base: Path, new: Path, as_json: bool) -> tuple[str, int, int]:
-    """Compare two trace files. Return the output and each side's number of instructions."""
+def load_pair(base: Path, new: Path) -> tuple[Trace, Trace]:
+    """Read two trace files that can be compared."""
     old, young = load(base), load(new)
     if old.arch != young.arch:
         raise UsageError(
             f"{base} is a trace of {old.arch} and {new} of {young.arch}: "
             "their instructions cannot be compared"
         )
-    text = json.dumps(to_json(old, young), indent=1) + "\n" if as_json else render(old, young)
-    return text, len(old.instructions), len(young.instructions)
+    return old, young
 
 
 def render(base: Trace, new: Trace) -> str:

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What a gate must know before it trusts any row: are the sides alike, and is each run whole?"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from xperf_lab.results.model import Run, host, identity
+
+# A median or a mean of fewer may be that of a disturbance.
+FEWEST_SAMPLES = 8
+
+Sides = tuple[Sequence[Run], Sequence[Run]]
+
+
+def _setting(key: str) -> Callable[[Run], object]:
+    return lambda run: (run.get("settings") or {}).get(key)
+
+
+# What changes the figures and is no property of the kernel under test.
+_SETUP: dict[str, Callable[[Run], object]] = {
+    "architecture": lambda run: host(run).get("arch"),
+    "CPU model": lambda run: host(run).get("cpu_model"),
+    "hypervisor": lambda run: host(run).get("hypervisor"),
+    "core type": lambda run: (run.get("environment") or {}).get("core_type"),
+    "stamps being on": lambda run: (run.get("stamps") or {}).get("available"),
+    "stamps being built in": lambda run: (run.get("build") or {}).get("stamps"),
+    "--detail": _setting("detail"),
+    "--working-set": _setting("working_set"),
+    "--caches-off": _setting("caches_off"),
+}
+
+
+def unlike(sides: Sides, probes: Collection[str]) -> Iterator[str]:
+    """Yield each reason for which a difference between the sides need not be the kernel's."""
+    runs = [*sides[0], *sides[1]]
+    for name, read in _SETUP.items():
+        values = dict.fromkeys(str(v) for v in map(read, runs) if v not in (None, "unknown"))
+        if len(values) > 1:
+            yield f"the runs differ in {name}: {' and '.join(list(values)[:2])}"
+    for probe in probes:
+        measured = (run["probes"][probe] for run in runs if probe in (run.get("probes") or {}))
+        if len({"u2k" in one["spans"] for one in measured if one["spans"]}) > 1:
+            yield f"only some runs split {probe}, and the stamps are part of its total"
+    base, new = ({identity(run) for run in side} - {None} for side in sides)
+    if base & new:
+        yield "the same run is on both sides"
+
+
+def flaws(sides: Sides, probes: Collection[str]) -> Iterator[str]:
+    """Yield each reason to doubt that the runs measured what they claim."""
+    for side, runs in zip(("base", "new"), sides, strict=True):
+        for run in runs:
+            yield from (f"a {side} run {flaw}" for flaw in _flaws(run, probes))
+
+
+def _flaws(run: Run, probes: Collection[str]) -> Iterator[str]:
+    if run.get("partial"):
+        yield "was cut short"
+    for check in run.get("checks") or ():
+        if isinstance(check, dict) and check.get("verdict") == "failed":
+            yield f"failed the check {check.get('check')}"
+    for name in probes if run.get("probes") else ():
+        probe = run["probes"].get(name)
+        if probe is None:
+            yield f"lacks {name}"
+            continue
+        kept, dropped = probe.get("samples"), sum(probe.get("dropped", {}).values())
+        if kept is not None and kept < max(FEWEST_SAMPLES, dropped):
+            yield f"kept {kept:g} of {kept + dropped:g} samples of {name}"
+        # A refill is a difference, and may be anything.
+        if any(s["estimate"] <= 0 for span, s in probe["spans"].items() if span != "refill"):
+            yield f"has an estimate of 0 or below for {name}"
