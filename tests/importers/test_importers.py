@@ -58,6 +58,21 @@ RIGHT = {
         "Disk (IOPS)": (2000, "IOPS", "higher"),
         "Disk (MB/s)": (7.5, "MB/s", "higher"),
     },
+    "lebench.csv": {
+        "LEBench getpid kbest": (125, "ns", "lower"),
+        "LEBench fork Child average": (250500, "ns", "lower"),
+    },
+    "will-it-scale.csv": {
+        "will-it-scale processes, 2 tasks": (9000000, "ops/s", "higher"),
+        "will-it-scale threads, 2 tasks": (8500000, "ops/s", "higher"),
+    },
+    "unixbench.csv": {
+        "Pipe Throughput": (800000.5, "lps", "higher"),
+        "Shell Scripts (8 concurrent)": (1200.5, "lpm", "higher"),
+        "Pipe Throughput (4 copies)": (2400000, "lps", "higher"),
+        "Shell Scripts (8 concurrent) (4 copies)": (3600.5, "lpm", "higher"),
+    },
+    "hyperfine.json": {"ls -R": (0.25, "s", "lower")},
     "table.csv": {"null call": (0.25, "us", "lower"), "pipe, local": (1234.5, "MB/s", "higher")},
 }
 SAVED_AS = {
@@ -68,6 +83,8 @@ SAVED_AS = {
     "indented": lambda text: textwrap.indent(text, "    ").encode(),
     "in a mail": lambda text: f"Hi, here are my 2 runs:\n\n{text}\nThanks, see v2\n".encode(),
     "no-break spaces": lambda text: text.replace(" ", "\xa0").encode(),
+    "tput": lambda text: re.sub(r"(?m)^.+$", "\x1b]0;a title\x07\\g<0>\x1b(B\x1b[m", text).encode(),
+    "a stray NUL": lambda text: (text[:30] + "\0" + text[30:]).encode(),
     "coloured": lambda text: re.sub(r"(?m)^.+$", "\x1b[32m\\g<0>\x1b[0m", text).encode(),
 }
 
@@ -95,7 +112,8 @@ def test_however_it_was_saved(name, way):
 
 @pytest.mark.parametrize("name", [name for name in RIGHT if name.endswith(".txt")])
 def test_quoted_in_a_reply_or_printed_with_decimal_commas(name):
-    assert figures(textwrap.indent(sample(name), "> ")) == RIGHT[name]
+    for margin in ("> ", "2026-01-02T03:04:05.678Z ", "[03:04:05] ", "[   12.345678] "):
+        assert figures(textwrap.indent(sample(name), margin)) == RIGHT[name]
     assert figures(re.sub(r"(?<=\d)\.(?=\d)", ",", sample(name))) == RIGHT[name]
 
 
@@ -145,6 +163,8 @@ def test_phoronix_systems_passes_and_failed_tests(capsys):
         ("sep=;\nMy results\n\nunit;name;value;\nus;a;1 234,5;\n;;;\n", 1234.5),
         ('a,"1,234.5",us\n', 1234.5),
         ("a\t1.234\tus\n", 1.234),
+        ("Benchmark,Result\nname,value,unit\na,2,us\nNAME,Value,Unit\nTotal,2,\n", 2),
+        ("Test;Value (µs)\na;2,5\nTotal;2,5\n", 2.5),
         ("name;value;unit\na;1,234;us\nb;0,5;us\n", 1.234),
         ("name;value;unit\na;1,234;us\nb;0.5;us\n", 1234),
         ("| name | value | unit |\n|---|--:|---|\n| a | 1.5e3 | us |\n", 1500),
@@ -174,7 +194,18 @@ def test_options_settle_what_a_table_leaves_open():
         ("name;value;unit\na;1,234;us\n", "line 2: 1,234 could have .* --decimal"),
         ("name;value;unit\na;1,5;us\nb;2.5;us\n", "line 3: '2.5' is not a number"),
         ("a,1,frobs\n", "line 1: cannot tell whether more frobs is better"),
-        ("a,1,us\na,1,ms\n", "line 2: a is in ms here, but in us above"),
+        ("a,1,us\na,1,cycles\n", "line 2: a is in cycles here, but in us above"),
+        ("a,1,MB/s\na,1,Mb/s\n", "line 2: a is in Mb/s here, but in MB/s above"),
+        ("name,value,unit\na,120²,us\n", "line 2: .* is not a number"),
+        ("Pipe Throughput 1.5 lps (10.0 s, 7 samples)   " * 2, "line 1: two reports stand side"),
+        ("null: 1 microseconds  null: 2 microseconds", "line 1: two logs stand side"),
+        (
+            "Memory latencies in nanoseconds - smaller is better\n"
+            "Host                 OS   L1   Main\n"
+            "$ mem\n--------- ------------- ---- ------\n",
+            "line 3: .* has been wrapped",
+        ),
+        (sample("hyperfine.json")[:-9], "truncated JSON"),
         (sample("phoronix.xml")[:-30], "truncated"),
         (sample("phoronix.xml").replace("ctx_clock", "&bomb;"), "line 10: damaged XML"),
         (re.sub(" +", " ", sample("lmbench-summary.txt")), "do not line up"),

@@ -69,9 +69,10 @@ def decode_text(data: bytes, name: Path | str) -> str:
             text = data.decode("utf-8-sig")
         except UnicodeDecodeError:
             text = data.decode("cp1252", errors="replace")
-    if "\0" in text:
+    # A serial line drops in a NUL now and then; a binary file, or UTF-16, is full of them.
+    if text.count("\0") > len(text) // 20:
         raise UsageError(f"{name} is not text: it holds NUL bytes; save it as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path | str, limit: int = 16 * MIB) -> str:

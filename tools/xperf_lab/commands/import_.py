@@ -13,8 +13,9 @@ from xperf_lab.results.text import plural
 DESCRIPTION = """\
 Convert benchmark output into a result file for compare and report. The format is recognised:
 UnixBench, lmbench (raw, single lines or summary), Phoronix Test Suite XML, perf bench,
-mode-switch-stat, or a CSV of name, value and unit. Each file is at least one run, so give
-the repeats of one setup together. A file may have 16 MiB and 200,000 lines."""
+mode-switch-stat, LEBench, will-it-scale, hyperfine's JSON, or a CSV of name, value and unit.
+Each file is at least one run, so give the repeats of one setup together.
+A file may have 16 MiB and 200,000 lines."""
 
 EPILOG = """\
 example:

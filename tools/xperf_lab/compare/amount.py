@@ -5,8 +5,7 @@ import re
 from dataclasses import dataclass
 
 from xperf_lab.errors import UsageError
-
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
+from xperf_lab.results.model import SECONDS
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Amount:
             return abs(base) * self.size / 100
         if self.unit in ("", unit) or f"{self.unit}s" == unit:
             return self.size
-        per_unit = 1 / hz if hz else _SECONDS.get(unit)
-        if self.unit in _SECONDS and per_unit:
-            return self.size * _SECONDS[self.unit] / per_unit
+        per_unit = 1 / hz if hz else SECONDS.get(unit)
+        if self.unit in SECONDS and per_unit:
+            return self.size * SECONDS[self.unit] / per_unit
         return None

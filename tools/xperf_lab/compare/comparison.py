@@ -14,6 +14,7 @@ from xperf_lab.compare.series import (
     Series,
     collect,
     in_nanoseconds,
+    in_one_time_unit,
     rates_differ,
     require_alike,
     tick_rate,
@@ -117,7 +118,9 @@ def compare(
     if repeats := len(base["runs"]) + len(new["runs"]) - sum(map(len, runs)):
         notes.append(f"Left out {plural(repeats, 'run')} that appeared twice.")
     convert = rates_differ(runs[0] + runs[1])
-    left, right = (collect(map(in_nanoseconds, side) if convert else side) for side in runs)
+    left, right = (
+        collect(map(in_nanoseconds, side) if convert else side) for side in in_one_time_unit(runs)
+    )
     if convert:
         notes.append(NANOSECONDS_NOTE)
     everything = len({**left, **right})

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """Turn runs into series: for each probe's span and each metric, one point per run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from xperf_lab.errors import UsageError
 from xperf_lab.results.check import is_number
-from xperf_lab.results.model import Run, metric_unit, ordered_spans
+from xperf_lab.results.model import Run, metric_unit, ordered_spans, time_factor
 
 # Two calibrations of one counter agree far better than this.
 _SAME_RATE = 0.005
@@ -111,6 +111,28 @@ def in_nanoseconds(run: Run) -> Run:
     }
     clock = scaled(run["clock"], "step") | {"unit": "ns", "scale": scale}
     return run | {"clock": clock, "probes": probes}
+
+
+def in_one_time_unit(groups: Sequence[Sequence[Run]]) -> list[list[Run]]:
+    """Give each metric that is a time the unit in which it first appears."""
+    first: dict[str, str] = {}
+
+    def convert(name: str, metric: dict[str, Any]) -> dict[str, Any]:
+        unit = first.setdefault(name, metric["unit"])
+        factor = unit != metric["unit"] and time_factor(metric["unit"], unit)
+        if not factor:
+            return metric
+        return metric | {"unit": unit, "value": float(f"{metric['value'] * factor:.12g}")}
+
+    return [
+        [
+            run | {"metrics": {n: convert(n, m) for n, m in run["metrics"].items()}}
+            if run.get("metrics")
+            else run
+            for run in runs
+        ]
+        for runs in groups
+    ]
 
 
 def _figures(run: Run) -> Iterator[tuple[Series, Point]]:

@@ -11,6 +11,8 @@ from xperf_lab import ui
 from xperf_lab.errors import UsageError
 from xperf_lab.files import MIB
 from xperf_lab.importers import (
+    hyperfine,
+    lebench,
     lmbench,
     lmbench_summary,
     mode_switch,
@@ -18,6 +20,7 @@ from xperf_lab.importers import (
     phoronix,
     table,
     unixbench,
+    will_it_scale,
 )
 from xperf_lab.importers.source import Options, Source
 from xperf_lab.results import Run
@@ -32,6 +35,12 @@ Reader = Callable[[Source], None]
 # first tier to find a figure has the file to itself.
 _TIERS: tuple[dict[str, Reader], ...] = (
     {"Phoronix Test Suite": phoronix.read},
+    {"hyperfine": hyperfine.read},
+    {
+        "LEBench": lebench.read,
+        "will-it-scale": will_it_scale.read,
+        "UnixBench CSV": unixbench.read_csv,
+    },
     {
         "UnixBench": unixbench.read,
         "lmbench summary": lmbench_summary.read,

@@ -30,10 +30,11 @@ class _Curve:
     name: str
     unit: str
     better: str
+    x: str = NUMBER  # what the first of a pair looks like
 
 
 _CURVES = (
-    _Curve(r'"?size=(\d+k) ovr=.*', "Context switch, {0}, {x} processes", "us", "lower"),
+    _Curve(r'"?size=(\d+k) ovr=.*', "Context switch, {0}, {x} processes", "us", "lower", r"\d+"),
     _Curve(r'"mappings', "Mapping, {x} MB", "us", "lower"),
     _Curve(r'"?((?:\w+ )+bcopy \w+)', "{0}, {x} MB", "MB/s", "higher"),
     _Curve(r'"?([\w/ ]+ bandwidth(?: using \S+)?)', "{0}, {x} MB", "MB/s", "higher"),
@@ -50,7 +51,7 @@ def read(source: Source) -> None:
     for number, line in source.lines():
         if match := _SETTING.fullmatch(line):
             source.host[_HOST_KEYS[match[1]]] = match[2]
-        elif curve and (match := _POINT.fullmatch(line)):
+        elif curve and (match := _POINT.fullmatch(line)) and re.fullmatch(curve[0].x, match[1]):
             kind, words, heading = curve
             name = kind.name.format(*words, x=match[1].replace(",", "."), load=load)
             _add(source, number, name, match[2], kind.unit, kind.better)
@@ -69,6 +70,8 @@ def read(source: Source) -> None:
 
 def _read_line(source: Source, number: int, line: str) -> bool:
     if (match := _LINE.fullmatch(line)) and match[1]:
+        if _LINE.match(match[1]):
+            source.refuse(number, "two logs stand side by side; give each a file of its own")
         _add(source, number, _SCRATCH.sub("", match[1]), match[2], match[3], None)
     elif match:
         _add(source, number, match[4], match[5], "operations", "higher")

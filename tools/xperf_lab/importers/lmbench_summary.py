@@ -66,6 +66,9 @@ def _table(
         above = above[1:]
     if not above or abs(above[0][1].index("OS") + 2 - columns[1][1]) > _SLACK:
         source.refuse(number, "the headings do not line up with the dashes; was spacing lost?")
+    for line, text in above[1:]:
+        if text[: columns[1][1]].strip():
+            source.refuse(line, "a line of headings has been wrapped; join it again")
     source.take(*(line for line, _ in above))
     words = [word for _, line in above for word in _HEADING.finditer(line)]
     names = [
@@ -87,7 +90,8 @@ def _is_row(line: str, table: _Table) -> bool:
     cells = line[os_end:].split()
     if line[host_end : host_end + 1] != " " or line[os_end : os_end + 1].strip():
         return False
-    return not cells or not table.names or _CELL.fullmatch(cells[0]) is not None
+    # Where mhz could not find the clock rate, the first cell is -1.
+    return not cells or not table.names or _CELL.fullmatch(cells[0].lstrip("-")) is not None
 
 
 def _row(
@@ -120,7 +124,7 @@ def _cells(source: Source, number: int, line: str, table: _Table) -> dict[str, s
     extents = dict(zip(table.names, table.columns[2:], strict=True))
     cells: dict[str, str] = {}
     for word in re.compile(r"\S+").finditer(line, table.columns[1][1]):
-        if "Guesses" in extents and not _CELL.fullmatch(word[0]):
+        if "Guesses" in extents and not _CELL.fullmatch(word[0].lstrip("-")):
             break
         overlap, name = max(
             (min(end, word.end()) - max(start, word.start()), name)

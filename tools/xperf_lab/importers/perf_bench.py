@@ -13,6 +13,12 @@ _FUNCTION = re.compile(r"# function '(.+?)' .*")
 _SETUP = re.compile(
     r"# Copying (\S+) bytes.*|# Executed .* between two (threads)|# \d+ groups == (\d+ \w+) run"
 )
+_NAMED_BY = {
+    "getppid()": "syscall/basic", "getpgid()": "syscall/getpgid", "fork()": "syscall/fork",
+    "execve()": "syscall/execve", "pipe": "sched/pipe",
+}  # fmt: skip
+_EXECUTED = re.compile(rf"# Executed [\d.,' ]+ ({'|'.join(map(re.escape, _NAMED_BY))}) ")
+_NUMA = re.compile(rf"\S+, ({NUMBER}), (secs|nsecs|GB/sec), (\S.*)")
 _TOTAL = re.compile(rf"Total time: ({NUMBER}) \[sec\]")
 _FIGURES = (
     re.compile(rf"(?P<value>{NUMBER}) (?P<unit>usecs/op|cycles/byte)"),
@@ -31,6 +37,7 @@ class _Benchmark:
     name: str
     details: dict[str, str] = field(default_factory=dict)
     total: tuple[int, str] | None = None
+    done: bool = False
 
     def title(self) -> str:
         return " ".join(["perf bench", self.name, *self.details.values()])
@@ -43,6 +50,11 @@ def read(source: Source) -> None:
         if match := _RUNNING.fullmatch(line):
             _finish(source, current)
             current = _Benchmark(match[1])
+        elif (match := _EXECUTED.match(line)) and (current is None or current.done):
+            # An excerpt without the "# Running" line.
+            _finish(source, current)
+            current = _Benchmark(_NAMED_BY[match[1]])
+            _read_line(source, current, number, line)
         elif current is not None:
             _read_line(source, current, number, line)
         elif _FIGURES[0].fullmatch(line):
@@ -57,6 +69,9 @@ def _read_line(source: Source, benchmark: _Benchmark, number: int, line: str) ->
         benchmark.details["setup"] = next(filter(None, match.groups()))
     elif match := _TOTAL.fullmatch(line):
         benchmark.total = number, match[1]
+    elif match := _NUMA.fullmatch(line):
+        name = f"{benchmark.title()} {match[3]}"
+        source.add(number, name, source.number(number, match[1]), match[2])
     elif match := _EPOLL.fullmatch(line):
         name = f"{benchmark.title()} {match[2]}"
         source.add(number, name, source.number(number, match[1]), "operations", "higher")
@@ -66,6 +81,7 @@ def _read_line(source: Source, benchmark: _Benchmark, number: int, line: str) ->
         if unit in _GIGABYTES:
             value, unit = value * _GIGABYTES[unit], "GB/s"
         source.add(number, benchmark.title(), value, unit)
+        benchmark.done = True
         if benchmark.total:
             source.take(benchmark.total[0])
             benchmark.total = None

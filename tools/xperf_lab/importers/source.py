@@ -20,8 +20,21 @@ _LONGEST_LINE = 400
 MOST_LINES = 200_000
 
 _MAIL_QUOTE = re.compile(r"^ *(> ?)+")
-# A terminal's colour codes, and the marks of no width that pasting leaves behind.
-_INVISIBLE = re.compile("\x1b\\[[0-9;?]*[A-Za-z]|[\u200b\ufeff]")
+# What a CI job, a serial console or the kernel puts in front of each line.
+_TIME_STAMP = re.compile(
+    r"^(\[? ?(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:?\d\d)?\]?"
+    r"|\[ *\d+\.\d+\])( |$)"
+)
+# A terminal's control, title and character-set sequences, and marks of no width.
+_INVISIBLE = re.compile(
+    r"\x1b(\[[0-9;?]*[A-Za-z]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][0-9A-Z]|[=>])|[\x0f\u200b\ufeff]"
+)
+# Normalising would make a plain digit of these, and 120² would be 1202.
+_RAISED = re.compile("(?<=[0-9])(?=[\u00b2\u00b3\u00b9\u00bc-\u00be\u2070-\u2089\u2460-\u249b])")
+# A line that names the setup of the figures below it.
+_LABEL = re.compile(
+    r"(?i)\W*(.{1,40}:|(before|after|old|new|with|without|baseline|patched)\b.{0,30})"
+)
 
 
 @dataclass(frozen=True)
@@ -39,16 +52,18 @@ class Source:
     def __init__(self, text: str, origin: str, options: Options) -> None:
         if text.count("\n") > MOST_LINES:
             raise UsageError(f"{origin} is longer than the limit of {MOST_LINES} lines")
-        self.text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+        self.text = unicodedata.normalize("NFKC", _RAISED.sub("^", _INVISIBLE.sub("", text)))
         self.origin = origin
         self.options = options
         self.skipped: list[str] = []
         self._unread = {
-            number: _MAIL_QUOTE.sub("", line).rstrip()
+            number: _TIME_STAMP.sub("", _MAIL_QUOTE.sub("", line)).rstrip()
             for number, line in enumerate(self.text.split("\n"), 1)
         }
         self._runs: dict[tuple[str, int], Run] = {}
         self._seen: Counter[tuple[str, str]] = Counter()
+        self._units: dict[tuple[str, str], str] = {}
+        self._starts: list[int] = []  # the line of each run's first figure
         self.begin("")
 
     def begin(self, tool: str) -> None:
@@ -102,7 +117,7 @@ class Source:
         """Record a figure. A name that comes again for one system starts a further run."""
         self.take(line or 0)
         unit = units.canonical(unit)
-        better = better or units.direction(unit)
+        better = better or units.direction(unit) or self.options.better
         if better is None:
             self.refuse(
                 line,
@@ -117,24 +132,53 @@ class Source:
         if self._tool not in run["source"]["tool"].split(", "):
             run["source"]["tool"] += f", {self._tool}"
         run["host"] = self.host | run["host"]
-        run["metrics"][name] = {"value": value, "unit": unit, "better": better, **extra}
-        first = self._runs.get((system, 0), run)["metrics"].get(name, {"unit": unit})
-        if first["unit"] != unit:
-            self.refuse(line, f"{name} is in {unit} here, but in {first['unit']} above")
+        first = self._units.setdefault((system, name), unit)
+        factor = units.factor(unit, first)
+        if factor is None:
+            self.refuse(line, f"{name} is in {unit} here, but in {first} above")
+        value = value if factor == 1 else float(f"{value * factor:.12g}")
+        run["metrics"][name] = {"value": value, "unit": first, "better": better, **extra}
+        if line and name == next(iter(run["metrics"])):
+            self._starts.append(line)
 
     def runs(self) -> list[Run]:
         """Return the runs found. Each system is a variant, if there are several."""
-        several = len({system for system, _ in self._runs}) > 1
+        systems = self._systems()
         return [
-            {"variant": system, **run} if several and system else run
+            {"variant": system, **run} if system and len(set(systems)) > 1 else run
+            for system, run in zip(systems, self._runs.values(), strict=True)
+        ]
+
+    def _systems(self) -> list[str]:
+        """Name each run's system. Reports of different kernels are no repeats."""
+        kernels = {run["host"].get("kernel") for run in self._runs.values()} - {None}
+        return [
+            system or (run["host"].get("kernel", "") if len(kernels) > 1 else "")
             for (system, _), run in self._runs.items()
         ]
+
+    def _labels(self) -> list[str]:
+        """Return the lines, such as "Before:" and "After:", that part what count as repeats."""
+        if len(self._runs) < 2 or len(set(self._systems())) > 1:
+            return []
+        last = max(self._starts, default=0)
+        lines = (line.strip() for number, line in self._unread.items() if number < last)
+        # "Run 1:" and "Run 2:" are repeats indeed.
+        labels = {
+            re.sub(r"(?<![\d.])\d{1,3}(?![\d.])", "", t): t for t in lines if _LABEL.fullmatch(t)
+        }
+        return list(labels.values()) if len(labels) > 1 else []
 
     def warnings(self) -> list[str]:
         """Name what was skipped, and the lines with figures that no reader understood."""
         found = self.skipped[:20]
         if len(self.skipped) > len(found):
             found.append(f"{self.origin}: skipped {len(self.skipped) - len(found)} more figures")
+        if labels := self._labels():
+            found.append(
+                f"{self.origin}: took {plural(len(self._runs), 'run')} for repeats of one setup, "
+                f"though they stand under {listing(labels, 4)}; if not, give each a file of its own"
+            )
         if unread := [n for n, line in self._unread.items() if re.search(r"\d", line)]:
             found.append(
                 f"{self.origin}: did not import {plural(len(unread), 'line')} with numbers: "

@@ -3,6 +3,8 @@
 
 import re
 
+from xperf_lab.results.model import time_factor
+
 _TIMES = {
     "ns": "ns|nsecs?|nanoseconds?",
     "us": "[u\u00b5\u03bc](s|secs?)|microseconds?",
@@ -17,6 +19,13 @@ _RATE = re.compile(r"lps|lpm|[kmgt]?i?bps|[fqrtp]ps|iops|m?w?ips|[kmgt]?flops|sc
 def canonical(unit: str) -> str:
     """Spell units of time alike: usecs/op is us/op, and MB/sec is MB/s."""
     return "/".join(_time(part.strip()) for part in unit.split("/"))
+
+
+def factor(unit: str, wanted: str) -> float | None:
+    """Return what turns a figure in one canonical unit into another, if the two are of a kind."""
+    if unit.lower() == wanted.lower() and (unit.islower() or wanted.islower() or unit == wanted):
+        return 1  # but Mb/s is not MB/s
+    return time_factor(unit, wanted)
 
 
 def direction(unit: str) -> str | None:

@@ -3,15 +3,17 @@
 
 import re
 
-from xperf_lab.importers.numbers import NUMBER
+from xperf_lab.importers import sheet
+from xperf_lab.importers.numbers import NUMBER, readings
 from xperf_lab.importers.source import Source
 
 _RESULT = re.compile(
-    rf"(.+?) ({NUMBER}) (\w+) \([\d.,]+ s, \d+ samples?\)|(.+?) ({NUMBER}) (lps|lpm|KBps|MWIPS)"
+    rf"(.+?) ({NUMBER}) (\w+) \([\d.,]+ s(?:ecs)?, \d+ samples?\)"
+    rf"|(.+?) ({NUMBER}) (lps|lpm|KBps|MWIPS)"
 )
 _INDEX_ROW = re.compile(rf"(.+?) (?:{NUMBER}|---) ({NUMBER}) (?:{NUMBER}|---)")
 _SCORE = re.compile(rf"(.+ Index Score(?: \(Partial Only\))?) ({NUMBER})")
-_COPIES = re.compile(r".*running (\d+) parallel cop(?:y|ies) of tests")
+_COPIES = re.compile(r".*running (\d{1,9}) parallel cop(?:y|ies) of tests")
 _HOST = {
     "hostname": re.compile(r"System: ([^\s:]+):.*"),
     "kernel": re.compile(r"OS: .*? -- (\S+) -- .*"),
@@ -49,20 +51,22 @@ def read(source: Source) -> None:
                 source.host[key] = match[1]
                 source.take(number)
         if match := _COPIES.fullmatch(line):
-            suffix = "" if match[1] == "1" else f" ({match[1]} copies)"
+            suffix = _suffix(int(match[1]))
             listed.clear()
             source.take(number)
         elif (match := _RESULT.fullmatch(line)) and (match[1] or _unit(match[4])):
             name, text, unit = filter(None, match.groups())
-            listed[name] = source.number(number, text)
+            if _RESULT.match(name):
+                source.refuse(number, "two reports stand side by side; give each a file of its own")
+            listed[name] = _number(source, number, text)
             source.add(number, name + suffix, listed[name], unit, "higher")
             found = True
         elif match := _SCORE.fullmatch(line):
-            value = source.number(number, match[2])
+            value = _number(source, number, match[2])
             source.add(number, match[1] + suffix, value, "index", "higher", summary=True)
             listed.clear()
         elif (match := _INDEX_ROW.fullmatch(line)) and (match[1] in listed or _unit(match[1])):
-            value = source.number(number, match[2])
+            value = _number(source, number, match[2])
             if match[1] not in listed:
                 source.add(number, match[1] + suffix, value, _unit(match[1]), "higher")
             elif listed.pop(match[1]) != value:
@@ -73,6 +77,25 @@ def read(source: Source) -> None:
             source.skip(number, line)
     if found:
         source.take_matching(_FURNITURE)
+
+
+def read_csv(source: Source) -> None:
+    """Take the file that UB_OUTPUT_CSV asks for: a row for each number of copies."""
+    for line, copies, name, value in sheet.wide(source, "concurrency"):
+        if unit := _unit(name):
+            suffix = _suffix(round(source.number(line, copies)))
+            source.add(line, name + suffix, value, unit, "higher")
+        else:
+            source.skip(line, f"skipped {name}: the file does not give its unit")
+
+
+def _suffix(copies: int) -> str:
+    return "" if copies == 1 else f" ({copies} copies)"
+
+
+def _number(source: Source, line: int, text: str) -> float:
+    """UnixBench prints one decimal, so in 817,288 the comma parts thousands."""
+    return max(readings(text).values(), default=None) or source.number(line, text)
 
 
 def _unit(name: str) -> str:

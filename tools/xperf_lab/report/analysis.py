@@ -17,6 +17,7 @@ from xperf_lab.compare.series import (
     Series,
     collect,
     in_nanoseconds,
+    in_one_time_unit,
     in_order,
     rates_differ,
     require_alike,
@@ -99,6 +100,7 @@ def _section(name: str, groups: Groups, by_machine: bool, notes: list[str]) -> S
     if rates_differ(everything):
         groups = {group: list(map(in_nanoseconds, runs)) for group, runs in groups.items()}
         notes.append(NANOSECONDS_NOTE)
+    groups = dict(zip(groups, in_one_time_unit(list(groups.values())), strict=True))
     columns = [Column(group, runs, _figures(runs), {}, {}) for group, runs in groups.items()]
     rows: dict[str, Series] = {}
     for column in columns:

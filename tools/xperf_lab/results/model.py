@@ -29,6 +29,8 @@ _SPAN_ORDER = (
     "total",
 )
 
+SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0}
+
 EXACT = "instructions"
 EMULATED = "emulated"
 UNIT_CAVEATS = {
@@ -128,6 +130,14 @@ def caveats(units: Iterable[str]) -> list[str]:
     """Return what must be said beside figures in these units."""
     kinds = (unit.partition(" ")[0] for unit in units)
     return list(dict.fromkeys(UNIT_CAVEATS[kind] for kind in kinds if kind in UNIT_CAVEATS))
+
+
+def time_factor(unit: str, wanted: str) -> float | None:
+    """Return what turns a time such as us/op into ns/op, or None if the units are not such."""
+    (old, _, per), (new, _, wanted_per) = unit.partition("/"), wanted.partition("/")
+    if old in SECONDS and new in SECONDS and per == wanted_per:
+        return SECONDS[old] / SECONDS[new]
+    return None
 
 
 def metric_unit(run: Run, metric: dict[str, Any]) -> str:
