@@ -89,7 +89,7 @@ def main() -> None:
             rows = []
         else:
             rows = cold(folder)
-        rows.append(["warm, median of 3", f"{median(make_run() for _ in range(3)):.1f}", "15"])
+        rows.append(["warm, median of 3", f"{median(make_run() for _ in range(3)):.1f}", "5"])
         edited = make_run(f"ARGS=--patch {one_line_edit(folder)}")
         rows.append(["after a one-line edit", f"{edited:.1f}", "60"])
     print(*table([["make run", "seconds", "target"], *rows], left=(0,)), sep="\n")

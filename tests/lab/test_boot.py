@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from tests.results.schema import checked_runs
 
+from xperf_lab import cli, vm
 from xperf_lab.kernel import KernelSpec, cache, config, configure
 from xperf_lab.vm import BootSpec, GuestError, run_guest, start_guest
 
@@ -111,3 +112,22 @@ def test_a_later_member_of_a_choice_overrides_an_earlier_one(write):
     spec = KernelSpec(fragments=(write("rt.config", "CONFIG_PREEMPT_RT=y"),))
     options = config.read(configure(spec))
     assert (options["CONFIG_PREEMPT_RT"], options["CONFIG_PREEMPT"]) == ("y", "n")
+
+
+def test_a_result_that_cannot_be_saved_is_printed(lab):
+    done = lab("run", "--accel", "exact", "--probe", "syscall", "-o", "/dev/full")
+    assert (done.returncode, "No space left" in done.stderr) == (4, True)
+    assert list(checked_runs(done.stdout)[0]["probes"]) == ["syscall"]
+
+
+def test_each_boot_is_saved_before_the_next_begins(tmp_path, monkeypatch):
+    saved, found, measure = tmp_path / "result.json", [], vm.measure
+
+    def look_and_measure(*args):
+        found.append(len(checked_runs(saved.read_text())) if saved.exists() else 0)
+        return measure(*args)
+
+    monkeypatch.setattr(vm, "measure", look_and_measure)
+    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
+    assert cli.main(["run", "--accel", "exact", "--boots", "3", "-o", str(saved)]) == 0
+    assert found == [0, 1, 2]

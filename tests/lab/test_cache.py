@@ -85,7 +85,11 @@ def test_two_builds_at_once_compile_once(tree, gate, start):
 def test_a_damaged_entry_is_built_again(tarball, lab):
     image = Path(lab(*options(tarball)).stdout.strip())
     content = image.read_text()
-    for damage in (image.unlink, lambda: image.with_name(cache.RECORD).write_text("{")):
+    for damage in (
+        image.unlink,
+        lambda: image.with_name(cache.RECORD).write_text("{"),
+        lambda: image.write_text(content[:3]),
+    ):
         damage()
         assert lab(*options(tarball)).returncode == 0
         assert image.read_text() == content

@@ -129,3 +129,23 @@ def test_a_disk_that_fills_is_noticed_when_python_is_unbuffered(repo, tmp_path):
         text=True,
     )
     assert (done.returncode, "File too large" in done.stderr) == (4, True)
+
+
+def test_an_output_that_the_shell_opened_is_appended_to(write):
+    log = write("log", "earlier\n")
+    with log.open("a") as stream:
+        files.write_atomic(f"/dev/fd/{stream.fileno()}", "later\n")
+    assert log.read_text() == "earlier\nlater\n"
+
+
+@pytest.mark.parametrize("command", ["run", "study s", "bisect", "box run --host h"])
+def test_boots_have_a_limit(lab, command):
+    done = lab(*command.split(), "--boots", "1001")
+    assert (done.returncode, "the limit is 1000 boots" in done.stderr) == (2, True)
+
+
+def test_a_files_keys_cannot_steer_the_terminal(lab, write):
+    run = '{"metrics": {"\\u001b[2Jevil": 1}}'
+    path = write("r.json", f'{{"format": "xperf-result", "version": 1, "runs": [{run}]}}')
+    done = lab("report", path)
+    assert (done.returncode, "evil" in done.stderr, "\033" in done.stderr) == (2, True, False)

@@ -74,6 +74,8 @@ def test_what_is_too_big_or_not_text_is_refused(write):
         (write("cut.gz", gzip.compress(CLEAN.encode())[:-9]), "damaged gzip"),
         (write("big.xz", lzma.compress(big)), "limit of 4 MiB"),
         (write("cut.xz", lzma.compress(CLEAN.encode())[:-9]), "damaged xz"),
+        (write("blanks", "CONFIG_A=" + " " * 60_000 + "y y"), "200 blanks in a row"),
+        (write("long", "CONFIG_A=" + "1" * 70_000), "limit of 65536 characters"),
         (write("elf", b"\x7fELF\0\0"), "not text"),
         (Path("/"), "Is a directory"),
     ]:

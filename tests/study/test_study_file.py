@@ -145,3 +145,17 @@ def test_the_command_line_gives_a_study_ones_own_cpu_and_config(read, tmp_path):
     study = read(STUDY, config=tmp_path / "mine", slim=True, cpu_model="EPYC")
     found = {(v.kernel.config, v.kernel.slim, v.boot.cpu_model, v.builds) for v in study.variants}
     assert found == {(tmp_path / "mine", True, "EPYC", True)}
+
+
+def test_values_as_people_type_them(read):
+    top = 'probes = "syscall, fault"\nworking_set = 262144\ntime = 0.50\n'
+    study = read(top + '[baseline]\nkernel = 6.10\n[[variant]]\nname = "a"\n')
+    assert " ".join(study.xperf_args) == "--probe syscall,fault --time 0.5 --working-set 262144"
+    assert study.variants[0].kernel.kernel == "6.10"
+
+
+@pytest.mark.parametrize("form", ["{} = 1", "[{}]", "x = {{ {} = 1 }}"])
+@pytest.mark.parametrize("part", ["a", ' "a" '])
+def test_a_key_of_endless_parts_is_refused_before_it_is_parsed(read, form, part):
+    with pytest.raises(UsageError, match=":1: not a study: this key has over 100 dots"):
+        read(form.format(".".join([part] * 30_000)))

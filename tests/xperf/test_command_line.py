@@ -193,3 +193,11 @@ def test_the_lab_reads_a_frozen_version_1_file(lab, repo, name, row):
     done = lab("compare", path, path, "--json")
     assert done.returncode == 0, done.stderr
     assert row in [found["name"] for found in json.loads(done.stdout)["rows"]]
+
+
+def test_an_output_that_the_shell_opened_is_appended_to(xperf, tmp_path):
+    (tmp_path / "log").write_text("earlier\n")
+    with (tmp_path / "log").open("a") as log:
+        xperf("-p", "syscall", "-n", 8, "-o", "/dev/stdout", stdout=log)
+    text = (tmp_path / "log").read_text()
+    assert text.startswith("earlier\n{") and '"xperf-result"' in text and "estimate:" in text

@@ -87,7 +87,7 @@ def _open_streams() -> None:
         sys.stderr = io.StringIO()
     if sys.stdout is None:
         raise FailedError("standard output is closed")
-    if sys.stdout is sys.__stdout__ and isinstance(sys.stdout.buffer, io.RawIOBase):
+    if sys.__stdout__ and sys.stdout is sys.__stdout__ and isinstance(sys.stdout.buffer, io.FileIO):
         # Under PYTHONUNBUFFERED, the rest of a short write would be dropped in silence.
         sys.stdout = os.fdopen(sys.stdout.fileno(), "w", buffering=1, closefd=False)
     if isinstance(sys.stdout, io.TextIOWrapper):

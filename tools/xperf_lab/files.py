@@ -100,10 +100,12 @@ def write_atomic(path: Path | str, data: str | bytes, mode: int | None = None) -
     partial = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
         if is_stream(path):
-            Path(path).write_bytes(content)
+            with open(path, "ab") as stream:
+                stream.write(content)
             return
         try:
             partial.write_bytes(content)
+            sync(partial)
             if mode is not None or target.exists():
                 partial.chmod(target.stat().st_mode if mode is None else mode)
             partial.replace(target)
@@ -111,6 +113,12 @@ def write_atomic(path: Path | str, data: str | bytes, mode: int | None = None) -
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from error
+
+
+def sync(path: Path) -> None:
+    """Have a file's content on the disk, before a rename says that it is whole."""
+    with path.open("rb") as stream:
+        os.fsync(stream.fileno())
 
 
 def write_output(path: Path | str | None, text: str) -> None:
@@ -144,5 +152,6 @@ def sha256_file(path: Path) -> str:
 
 
 def is_stream(path: Path | str) -> bool:
-    """Whether a path is a device or a pipe, which cannot be written again from its start."""
-    return os.path.exists(path) and not os.path.isfile(path)
+    """Whether a path is a device, a pipe or an open descriptor, and so must not be replaced."""
+    descriptor = str(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"))
+    return descriptor or (os.path.exists(path) and not os.path.isfile(path))

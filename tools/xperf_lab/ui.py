@@ -4,6 +4,7 @@
 import difflib
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,8 @@ from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 _display: "Progress | None" = None
 
@@ -32,6 +35,15 @@ def use_colour(stream: TextIO) -> bool:
 
 def note(message: str) -> None:
     """Say what is happening."""
+    _say(_plain(message))
+
+
+def _plain(text: str) -> str:
+    """A message may quote a file's keys and names, which must not steer the terminal."""
+    return _CONTROL.sub(" ", text)
+
+
+def _say(message: str) -> None:
     with suppress(OSError):  # a full log must not turn one exit status into another
         print(message, file=sys.stderr, flush=True)
 
@@ -49,7 +61,7 @@ def error(message: str) -> None:
 def _labelled(label: str, style: str, message: str) -> None:
     if use_colour(sys.stderr):
         label = f"\033[{style}m{label}\033[0m"
-    note(f"xperf-lab: {label}: {message}")
+    _say(f"xperf-lab: {label}: {_plain(message)}")
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
@@ -73,7 +85,7 @@ def progress(title: str, total: int | None = None) -> Iterator[Callable[..., Non
 
     outermost = _display is None
     display = _display = _display or _start_display()
-    task = display.add_task(title, total=total, detail="")
+    task = display.add_task(_plain(title), total=total, detail="")
     try:
         yield lambda steps=1, detail="": display.update(task, advance=steps, detail=detail)
     finally:

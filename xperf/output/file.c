@@ -10,12 +10,14 @@
 #include "output/output.h"
 #include "util.h"
 
-/* Renaming would replace a device or a pipe, not write to it. */
+/* Renaming would replace a device, a pipe or the log that a shell has opened, not write to it. */
 static bool is_special(const char *path)
 {
 	struct stat status;
 
-	return !stat(path, &status) && !S_ISREG(status.st_mode);
+	return starts_with(path, "/dev/std") || starts_with(path, "/dev/fd/") ||
+	       starts_with(path, "/proc/self/fd/") ||
+	       (!stat(path, &status) && !S_ISREG(status.st_mode));
 }
 
 /* Likewise a symbolic link */
@@ -102,7 +104,7 @@ bool file_write(const char *path, const char *data, size_t size)
 	int error;
 
 	if (is_special(path)) {
-		error = write_and_close(open(path, O_WRONLY), data, size, false);
+		error = write_and_close(open(path, O_WRONLY | O_APPEND), data, size, false);
 	} else {
 		const char *target = resolve(path);
 		char *temporary;

@@ -4,6 +4,8 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
+MOST_BOOTS = 1000  # of each variant
+
 Variant = TypeVar("Variant")
 
 

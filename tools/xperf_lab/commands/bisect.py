@@ -40,7 +40,7 @@ def add_parser(subparsers: Subparsers) -> None:
     add("--span", default="total", choices=SPANS, help="what to judge by (default: total)")
     add(
         "--boots",
-        type=options.positive_int,
+        type=options.boot_count,
         default=5,
         metavar="N",
         help="with KVM, the boots of each commit; close calls get more (default: %(default)s)",

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from xperf_lab import ui
 from xperf_lab.commands import Subparsers
-from xperf_lab.commands.options import positive_int
+from xperf_lab.commands.options import boot_count, positive_int
 from xperf_lab.errors import UnsupportedError, UsageError
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--append", action="append", default=[], metavar="TEXT", help="options for every boot")
     add("--variant", action="append", default=[], metavar="NAME=OPTIONS",
         help="a set of boot options; several take turns, the first as baseline")  # fmt: skip
-    add("--boots", type=positive_int, default=1, metavar="N",
+    add("--boots", type=boot_count, default=1, metavar="N",
         help="boots of each variant (default 1)")  # fmt: skip
     add(
         "--isolate", type=int, metavar="CPU", help="keep other work off this CPU, and measure on it"

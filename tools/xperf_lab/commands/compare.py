@@ -151,8 +151,10 @@ def _compare_results(args: argparse.Namespace, limit: "Amount | None") -> "Outco
         comparison = compare.compare(
             base, new, only=args.only, resolution=resolution, pace=not args.no_pace
         )
-        gate = limit and compare.apply_gate(
-            comparison, limit, tails=args.tails, either_way=args.fail_on_change
+        gate = (
+            compare.apply_gate(comparison, limit, tails=args.tails, either_way=args.fail_on_change)
+            if limit
+            else None
         )
     except UsageError as error:
         raise UsageError(f"{args.base} against {args.new}: {error}") from None
@@ -179,7 +181,7 @@ def _compare_traces(args: argparse.Namespace, limit: "Amount | None") -> "Outcom
         if getattr(args, option):
             raise UsageError(f"--{option.replace('_', '-')} does not apply to traces")
     base, new = diff.load_pair(args.base, args.new)
-    gate = limit and apply_gate(base, new, limit, args.allow, args.fail_on_change)
+    gate = apply_gate(base, new, limit, args.allow, args.fail_on_change) if limit else None
     return (
         diff.render(base, new),
         lambda: diff.to_json(base, new) | {"gate": gate and asdict(gate)},

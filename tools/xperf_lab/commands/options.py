@@ -5,6 +5,7 @@ import argparse
 import math
 from pathlib import Path
 
+from xperf_lab.campaign.rounds import MOST_BOOTS
 from xperf_lab.kernel import ARCHES, DEFAULT_LINE, KernelSpec, host_arch
 from xperf_lab.kernel.arch import ALIASES
 from xperf_lab.vm.spec import DEFAULT_TIMEOUT, BootSpec
@@ -14,6 +15,13 @@ def positive_int(text: str) -> int:
     """Parse a count for argparse."""
     if not (text.isascii() and text.isdigit() and int(text) > 0):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def boot_count(text: str) -> int:
+    """Parse --boots for argparse."""
+    if positive_int(text) > MOST_BOOTS:
+        raise argparse.ArgumentTypeError(f"the limit is {MOST_BOOTS} boots")
     return int(text)
 
 

@@ -3,11 +3,13 @@
 
 import argparse
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from xperf_lab import files, kernel, process, results, ui, vm
 from xperf_lab.commands import Subparsers, options
+from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.kernel import builder, recipe
 from xperf_lab.results import model
 from xperf_lab.vm import accel, effect, qemu
@@ -49,7 +51,7 @@ def add_parser(subparsers: Subparsers) -> None:
         else:
             group.add_argument(f"--{name}", action="store_true", help=text)
     add = parser.add_argument
-    add("--boots", type=options.positive_int, default=1, metavar="N", help="boot so many times")
+    add("--boots", type=options.boot_count, default=1, metavar="N", help="boot so many times")
     add("--json", action="store_true", help="print the result file in place of the table")
     add("-o", "--output", type=Path, metavar="FILE", help="save the result file")
     add("--no-control", action="store_true", help="skip the boots that check each --append option")
@@ -93,7 +95,8 @@ def main(args: argparse.Namespace) -> int:
                 latest = vm.measure(built, boot, words)
                 result = results.merge([result, latest])
                 if args.output and not files.is_stream(args.output):
-                    results.save(result, args.output)  # even SIGKILL loses no finished boot
+                    with suppress(UsageError):  # the last try will say why
+                        results.save(result, args.output)  # even SIGKILL loses no finished boot
                 advance()
         for text in model.setup_notes(result["runs"]) if args.json else ():
             ui.note(text)
@@ -105,9 +108,18 @@ def main(args: argparse.Namespace) -> int:
                     ui.warn(warning)
     finally:
         if result["runs"] and args.output:
-            results.save(result, args.output)
+            _save(result, args.output)
     files.write_output(None, results.dumps(result) if args.json else results.render(result))
     return 0
+
+
+def _save(result: results.Result, path: Path) -> None:
+    """Write the result file.  If that fails, the boots go to standard output and are not lost."""
+    try:
+        results.save(result, path)
+    except UsageError as error:
+        files.write_output(None, results.dumps(result))
+        raise FailedError(f"{error}; the result went to standard output instead") from None
 
 
 def _describe(spec: kernel.KernelSpec, boot: vm.BootSpec, words: list[str]) -> None:

@@ -47,7 +47,7 @@ def add_parser(subparsers: Subparsers) -> None:
         help="run only the baseline and this variant; repeatable",
     )
     add = parser.add_argument_group("in place of the study's own keys").add_argument
-    add("--boots", type=options.positive_int, metavar="N", help="the boots of each variant")
+    add("--boots", type=options.boot_count, metavar="N", help="the boots of each variant")
     add("--arch", type=options.arch_name, choices=list(ARCHES), help="the architecture")
     add("--kernel", metavar="LINE|DIR|TARBALL", help="the baseline's source")
     add("--config", type=Path, metavar="FILE", help="the baseline's .config")
@@ -76,8 +76,6 @@ def _read(args: argparse.Namespace) -> "Study":
             boot_options.parse_user(variant.boot.append if variant.host else "")
         except UsageError as error:
             raise UsageError(f"{args.study}: {variant.name}: {error}") from None
-    if args.boots and args.boots > reader.MOST_BOOTS:
-        raise UsageError(f"--boots is at most {reader.MOST_BOOTS}")
     names = [variant.name for variant in study.variants]
     for name in args.only:
         if name not in names:

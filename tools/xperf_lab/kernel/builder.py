@@ -94,7 +94,8 @@ def _configure(recipe: Recipe) -> Path:
 
 def find(recipe: Recipe) -> Kernel | None:
     """Return the recipe's kernel if it is in the cache."""
-    record = cache.use(_entry(recipe), Path(recipe.arch.image).name, "vmlinux", "config")
+    contents = [Path(recipe.arch.image).name, "vmlinux", "config"]
+    record = cache.use(_entry(recipe), *contents, *([slim.REPORT] if recipe.spec.slim else []))
     return _kernel(recipe, record) if record else None
 
 

@@ -88,9 +88,12 @@ def write_record(entry: Path, record: Record) -> None:
 
 
 def use(entry: Path, *contents: str) -> Record | None:
-    """Return the record of an entry that has these contents, and note that it was used."""
+    """Return the record of an entry that has these contents, whole, and note that it was used."""
     record = read_record(entry)
     if record is None or not all((entry / name).exists() for name in contents):
+        return None
+    sizes = record.get("sizes", {})
+    if any((entry / name).stat().st_size != sizes[name] for name in contents if name in sizes):
         return None
     with suppress(OSError):
         os.utime(entry / RECORD)
@@ -133,7 +136,10 @@ def sweep(name: str) -> None:
 
 def publish(folder: Path, entry: Path, record: Record) -> None:
     """Turn a finished temporary folder into an entry, in place of any damaged one."""
-    write_record(folder, record)
+    contents = [path for path in folder.iterdir() if path.is_file()]
+    for path in contents:
+        files.sync(path)
+    write_record(folder, record | {"sizes": {path.name: path.stat().st_size for path in contents}})
     folder.chmod(0o755)
     remove(entry)
     folder.rename(entry)

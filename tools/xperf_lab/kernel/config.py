@@ -11,6 +11,8 @@ from xperf_lab.errors import UsageError
 
 CONFIG_LIMIT = 4 * files.MIB
 UNSET = "n"
+_LONGEST_LINE = 65536
+_LONGEST_GAP = 200
 
 _OPTIONAL = "# if it exists"
 _SET = re.compile(r'(CONFIG_\w+)\s*=\s*("(?:[^"\\]|\\.)*"|[^\s"#]*)\s*(?:#.*)?', re.ASCII)
@@ -46,6 +48,11 @@ def parse_settings(text: str, path: Path) -> list[Setting]:
     settings = []
     for number, raw in enumerate(text.split("\n"), 1):
         line = raw.strip().removeprefix("\ufeff")
+        if len(line) > _LONGEST_LINE or " " * _LONGEST_GAP in re.sub(r"\s", " ", line):
+            raise UsageError(
+                f"{path}:{number}: the line is over the limit of {_LONGEST_LINE} characters, "
+                f"or of {_LONGEST_GAP} blanks in a row"
+            )
         if not line.isascii() and '"' not in line:
             line = " ".join(line.split())  # no-break spaces, from a web page
         if (match := _SET.fullmatch(line)) and _VALUE.fullmatch(match[2]):

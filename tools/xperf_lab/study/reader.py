@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from xperf_lab import cmdline, resources, ui
+from xperf_lab.campaign.rounds import MOST_BOOTS
 from xperf_lab.errors import UsageError
 from xperf_lab.kernel import ARCHES, KernelSpec, host_arch, source
 from xperf_lab.results import check_envelope
@@ -23,7 +24,6 @@ VERSION = 1
 
 MOST_VARIANTS = 100
 MOST_WORKLOADS = 100
-MOST_BOOTS = 1000
 
 _Spec = TypeVar("_Spec", Variant, Workload, KernelSpec, BootSpec)
 
@@ -83,10 +83,10 @@ def _xperf_args(top: Table) -> tuple[str, ...]:
     if "samples" in top and "time" in top:
         raise top.error("time", "give samples or time, not both")
     values = {
-        "--probe": ",".join(top.texts("probes")),
+        "--probe": ",".join(re.findall(r"[^\s,]+", " ".join(top.texts("probes")))),
         "--samples": top.count("samples", 10**9),
         "--time": top.seconds("time"),
-        "--working-set": top.text("working_set"),
+        "--working-set": top.written("working_set"),
     }
     words = [word for option, value in values.items() if value for word in (option, str(value))]
     return (*words, *(["--detail"] if top.flag("detail") else []))
@@ -164,7 +164,7 @@ def _set(spec: _Spec, **values: Any) -> _Spec:
 
 
 def _kernel(parent: KernelSpec, section: Table) -> KernelSpec:
-    kernel = section.text("kernel")
+    kernel = section.written("kernel")
     if kernel and not source.VERSION.fullmatch(kernel):
         kernel = str(_find(section, "kernel", kernel))
     fragments = (

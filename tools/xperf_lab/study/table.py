@@ -17,6 +17,18 @@ SIZE_LIMIT = 256 << 10
 
 _MARK = "-at-line-"
 
+# tomllib's time and memory grow with the square of a key's parts. Ours have three at most.
+_MOST_DOTS = 100
+_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_PART}\.){{{_MOST_DOTS + 1}}}", re.MULTILINE)
+
+
+class _Decimal(float):
+    """A number with a point, and its text."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
 
 @dataclass(frozen=True)
 class Table:
@@ -52,6 +64,13 @@ class Table:
             raise self.error(key, f"{key} is {' or '.join(choices)}, not {value!r:.60}{hint}")
         return value
 
+    def written(self, key: str) -> str | None:
+        """Return a string, or a number as it was written: as a version, 6.10 is not 6.1."""
+        value = self.data.get(key)
+        if type(value) in (int, _Decimal):
+            return value.text if isinstance(value, _Decimal) else str(value)
+        return self.text(key)
+
     def texts(self, key: str) -> tuple[str, ...]:
         """Return a list of strings. One string counts as a list of one."""
         value = self._get(key, (list, str), "a list of texts")
@@ -74,7 +93,7 @@ class Table:
 
     def seconds(self, key: str) -> float | None:
         """Return a time of up to a day."""
-        value: float | None = self._get(key, (int, float), "a number of seconds")
+        value: float | None = self._get(key, (int, _Decimal), "a number of seconds")
         if value is not None and not 0 < value <= 86400:
             raise self.error(key, f"{key} must be above 0 and at most 86400 seconds, not {value}")
         return value
@@ -123,8 +142,11 @@ class Table:
 def read(path: Path) -> Table:
     """Return the top table of a file."""
     source = read_text(path, SIZE_LIMIT)
+    if deep := _DEEP_KEY.search(source):
+        number = source.count("\n", 0, deep.start()) + 1
+        raise UsageError(f"{path}:{number}: not a study: this key has over {_MOST_DOTS} dots")
     try:
-        return Table(path, source, (), tomllib.loads(source))
+        return Table(path, source, (), tomllib.loads(source, parse_float=_Decimal))
     except RecursionError:
         raise UsageError(f"{path}: not a study: it is nested too deeply") from None
     except ValueError as error:
