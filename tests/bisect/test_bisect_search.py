@@ -12,6 +12,7 @@ from xperf_lab import results, vm
 from xperf_lab.bisect import bench, bisection
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.kernel import KernelSpec, PatchMismatch
+from xperf_lab.target import Booted, Variant, guest
 from xperf_lab.trace.model import Instruction, Trace
 
 STAMP_COST = 50
@@ -36,7 +37,8 @@ class World:
         monkeypatch.setattr(bench, "build", self.build)
         monkeypatch.setattr(bench, "record", self.record)
         monkeypatch.setattr(bench.series, "changes", self.fit)
-        monkeypatch.setattr(vm, "measure", self.measure)
+        monkeypatch.setattr(guest, "build", self.build)
+        monkeypatch.setattr(guest.GuestTarget, "boot", lambda target: self.measure(target._kernel))
         monkeypatch.setattr(vm, "resolve_accel", lambda *_: vm.BootSpec(accel=self.accel))
 
     def add(self, *states, file="state"):
@@ -67,7 +69,7 @@ class World:
         steps = (Instruction("f", n, f"op{n}", "entry") for n in range(kernel.cost))
         return Trace(probe, "x86_64", kernel.stamps, tuple(steps))
 
-    def measure(self, kernel, boot, arguments):
+    def measure(self, kernel):
         self.boots += 1
         # Over a bisection the machine drifts by far more than the regression.
         value = kernel.cost * (1 + 0.005 * self.boots) + self.random.gauss(0, 2)
@@ -77,13 +79,13 @@ class World:
             "host": {"boot_id": str(self.boots)},
             "probes": {"syscall": {"samples": 9, "spans": {"total": {"estimate": value}}}},
         }
-        return results.new([run])
+        return Booted(results.new([run]), [])
 
     def bisect(self, good=0, bad=-1, span="total"):
         spec = KernelSpec(str(self.folder), "x86_64")
         ends = self.commits[good], self.commits[bad]
         report, finding = bisection.bisect(
-            bisection.Question(spec, vm.BootSpec(), *ends, "syscall", span, 5)
+            bisection.Question(Variant("", spec, vm.BootSpec()), *ends, "syscall", span, 5)
         )
         return report, [self.commits.index(commit) for commit in finding.suspects]
 
@@ -232,5 +234,7 @@ def test_bad_input(world, tmp_path, where, good, cause):
     spec = KernelSpec(str(tmp_path / where), "x86_64")
     with pytest.raises(UsageError, match=cause):
         bisection.bisect(
-            bisection.Question(spec, vm.BootSpec(), good, "HEAD", "syscall", "total", 5)
+            bisection.Question(
+                Variant("", spec, vm.BootSpec()), good, "HEAD", "syscall", "total", 5
+            )
         )

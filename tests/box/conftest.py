@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from xperf_lab import cli
+from xperf_lab import box as lab_box
+from xperf_lab import cli, vm
 from xperf_lab.box import driver, shell
 
 TOOLS = [
@@ -166,4 +167,18 @@ def box_command(make_box, fake_xperf, tmp_path, monkeypatch, capsys):
             status = cli.main(["box", action, *map(str, [*more, *args])])
         return status, *capsys.readouterr()
 
+    return run
+
+
+@pytest.fixture
+def on_box(box, fake_xperf, monkeypatch, capsys):
+    """Run xperf-lab, with every host standing for the one box.  Its `hosts` lists them."""
+
+    def run(*words):
+        return cli.main(list(map(str, words))), *capsys.readouterr()
+
+    run.hosts = []
+    monkeypatch.setattr(lab_box, "Shell", lambda host, _: run.hosts.append(host) or box.shell)
+    monkeypatch.setattr(vm, "xperf_binary", lambda arch: fake_xperf)
+    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
     return run

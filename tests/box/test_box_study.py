@@ -7,9 +7,9 @@ import pytest
 from tests.results.schema import undescribed_keys
 
 from xperf_lab import box as lab_box
-from xperf_lab import cli, cmdline, results, vm
+from xperf_lab import cmdline, results
 from xperf_lab.kernel import config
-from xperf_lab.study import boxes
+from xperf_lab.target import box as boxes
 
 STUDY = """\
 probes = ["syscall"]
@@ -30,15 +30,10 @@ command = "echo Simple syscall: 0.25 microseconds"
 
 
 @pytest.fixture
-def study(box, fake_xperf, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(lab_box, "Shell", lambda host, ssh_config: box.shell)
-    monkeypatch.setattr(vm, "xperf_binary", lambda arch: fake_xperf)
-    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
-
+def study(on_box, tmp_path):
     def run(text):
         (tmp_path / "s.toml").write_text(text)
-        where = ["--host", "lab1", "-o", str(tmp_path / "out")]
-        return cli.main(["study", str(tmp_path / "s.toml"), *where]), *capsys.readouterr()
+        return on_box("study", tmp_path / "s.toml", "--host", "lab1", "-o", tmp_path / "out")
 
     return run
 

@@ -22,6 +22,7 @@ def test_bad_requests_stacks_and_lives(stamped, route, boot_on, programs, check_
     output = vm.run_guest(stamped, boot, [[path] for path in files], files)
     check_output(output)
     assert [result.stdout.count("ok ") > 15 for result in output.results] == [True] * 3
+    assert "XPERF_RECEIPT_MIGRATED" in output.results[2].stdout  # it takes the second CPU
 
 
 @pytest.mark.full

@@ -121,13 +121,13 @@ def test_a_result_that_cannot_be_saved_is_printed(lab):
 
 
 def test_each_boot_is_saved_before_the_next_begins(tmp_path, monkeypatch):
-    saved, found, measure = tmp_path / "result.json", [], vm.measure
+    saved, found, measure = tmp_path / "result.json", [], vm.run_guest
 
     def look_and_measure(*args):
         found.append(len(checked_runs(saved.read_text())) if saved.exists() else 0)
         return measure(*args)
 
-    monkeypatch.setattr(vm, "measure", look_and_measure)
+    monkeypatch.setattr(vm, "run_guest", look_and_measure)
     monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
     assert cli.main(["run", "--accel", "exact", "--boots", "3", "-o", str(saved)]) == 0
     assert found == [0, 1, 2]

@@ -14,7 +14,15 @@ from hypothesis import strategies as st
 
 from xperf_lab.errors import UnsupportedError, UsageError
 from xperf_lab.kernel import ARCHES, Kernel, host_arch
-from xperf_lab.vm import BootSpec, accel, boot_for, initramfs, qemu, run_guest
+from xperf_lab.vm import (
+    BootSpec,
+    accel,
+    boot_for,
+    check_boot,
+    initramfs,
+    kernel_options,
+    run_guest,
+)
 from xperf_lab.vm.console import Console
 
 DIGITS = f"{string.ascii_uppercase}{string.ascii_lowercase}{string.digits}+/".encode()
@@ -88,7 +96,7 @@ def test_cpio_reads_the_initramfs(tree):
 
 def test_the_users_xperf_option_replaces_ours():
     def xperf_words(boot, stamps=True):
-        line = qemu.kernel_command_line("arm64", boot, stamps)
+        line = kernel_options.kernel_command_line("arm64", boot, stamps)
         return [word for word in line.split() if word.startswith("xperf=")]
 
     assert xperf_words(BootSpec()) == ["xperf=on"]
@@ -98,23 +106,26 @@ def test_the_users_xperf_option_replaces_ours():
 
 
 def test_a_mitigation_that_exact_mode_turns_off_is_named():
-    (note,) = qemu.notes("x86_64", BootSpec(accel="exact"))
+    (note,) = kernel_options.notes("x86_64", BootSpec(accel="exact"))
     assert "indirect_target_selection=off" in note
-    assert qemu.notes("x86_64", BootSpec("indirect_target_selection=on", accel="exact")) == []
-    assert qemu.notes("x86_64", BootSpec(accel="kvm")) == []
-    assert qemu.notes("arm64", BootSpec(accel="exact")) == []
+    assert (
+        kernel_options.notes("x86_64", BootSpec("indirect_target_selection=on", accel="exact"))
+        == []
+    )
+    assert kernel_options.notes("x86_64", BootSpec(accel="kvm")) == []
+    assert kernel_options.notes("arm64", BootSpec(accel="exact")) == []
 
 
 def test_an_overlong_command_line_is_refused():
     with pytest.raises(UsageError, match="2047 bytes"):
-        qemu.check("x86_64", BootSpec(append="x" * 2048))
+        check_boot("x86_64", BootSpec(append="x" * 2048))
 
 
 @pytest.mark.parametrize(("arch", "model"), [("x86_64", "Skylake-Server"), ("arm64", "cortex-a72")])
 def test_a_misspelt_cpu_model_gets_a_suggestion(arch, model):
-    qemu.check(arch, BootSpec(cpu_model=f"{model},pmu=off"))
+    check_boot(arch, BootSpec(cpu_model=f"{model},pmu=off"))
     with pytest.raises(UsageError, match=f"did you mean {model}"):
-        qemu.check(arch, BootSpec(cpu_model=model.replace("-", "")))
+        check_boot(arch, BootSpec(cpu_model=model.replace("-", "")))
 
 
 @pytest.fixture

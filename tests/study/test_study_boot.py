@@ -100,7 +100,8 @@ def test_amds_mitigations_on_an_amd_cpu(lab, tmp_path):
 
 @pytest.mark.full
 def test_emulation_says_that_it_has_no_pcid(lab, tmp_path):
-    done = lab("study", "kpti-pcid", "--arch", "x86_64", "--accel", "exact", "-o", tmp_path)
+    options = ["--arch", "x86_64", "--accel", "exact", "--emulator", "qemu"]
+    done = lab("study", "kpti-pcid", *options, "-o", tmp_path)
     assert done.returncode == 0, done.stderr
     assert "QEMU's emulation has no PCID" in done.stdout
     cost = totals(tmp_path)

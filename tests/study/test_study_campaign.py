@@ -12,9 +12,10 @@ from xperf_lab.campaign.folder import Folder
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.files import claim_folder
 from xperf_lab.kernel import KernelSpec
-from xperf_lab.study import guest_files, summary, workloads
+from xperf_lab.study import summary, workloads
 from xperf_lab.study.campaign import Campaign
-from xperf_lab.study.model import Booted, Study, Variant, Workload
+from xperf_lab.study.model import Study
+from xperf_lab.target import Booted, Variant, Workload, guest_files
 from xperf_lab.vm import BootSpec
 
 
@@ -49,6 +50,8 @@ class Target:
 
     def identity(self):
         return "kernel"
+
+    code = machine = identity
 
     def prepare(self):
         if self.name == "unbuildable":

@@ -100,6 +100,8 @@ static void scheduling_is_flagged(void)
 	arm(XPERF_EVENT_SYSCALL, 0);
 	check((call(SYS_nanosleep, (long)&nap, 0, 0) & 0xff) ==
 	      (XPERF_RECEIPT_VALID | XPERF_RECEIPT_SCHEDULED));
+	if (sysconf(_SC_NPROCESSORS_ONLN) == 1)
+		return;
 	check(call(SYS_sched_setaffinity, 0, sizeof(second_cpu), (long)&second_cpu) &
 	      XPERF_RECEIPT_MIGRATED);
 }

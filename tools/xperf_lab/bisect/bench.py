@@ -9,10 +9,12 @@ from pathlib import Path
 from xperf_lab import results, vm
 from xperf_lab.bisect.repository import Worktree
 from xperf_lab.bisect.search import UntestableError
+from xperf_lab.box import UnreachableError
 from xperf_lab.campaign import rounds
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.files import read_text, write_atomic
 from xperf_lab.kernel import Kernel, KernelSpec, PatchMismatch, build, series, source
+from xperf_lab.target import Job, Lab, Target, Variant
 from xperf_lab.trace import model
 from xperf_lab.trace.record import record
 
@@ -26,24 +28,33 @@ class Bench:
     """Measures one probe, in one way, at any commit of a work tree."""
 
     tree: Worktree
-    spec: KernelSpec
-    boot: vm.BootSpec
+    variant: Variant
+    lab: Lab
     probe: str
     ends: tuple[str, str]
     journal: Path
     _kernels: dict[str, Kernel] = field(default_factory=dict)
+    _targets: dict[str, Target] = field(default_factory=dict)
 
-    def has_kvm(self) -> bool:
+    @property
+    def spec(self) -> KernelSpec:
+        """The kernel of whichever commit is checked out."""
+        return replace(self.variant.kernel, kernel=str(self.tree.folder))
+
+    def can_time(self) -> bool:
         """Say whether boots can be timed. Finding out may take a kernel."""
-        with self._testing(self.ends[0]) as kernel:
-            return vm.resolve_accel(kernel, self.boot).accel == "kvm"
+        boot = self.variant.boot
+        return bool(self.variant.box) or (
+            vm.resolve_accel(self._kernel(self.ends[0]), boot).accel == "kvm"
+        )
 
     def trace(self, commit: str) -> model.Trace:
         """Return a commit's trace."""
         path = self.journal / f"{commit}.trace.json"
         if not path.exists():
-            with self._testing(commit) as kernel:
-                trace = record(kernel, self.boot, self.probe)
+            kernel = self._kernel(commit)
+            with self._testing(commit, "boot"):
+                trace = record(kernel, self.variant.boot, self.probe)
             write_atomic(path, model.dumps(trace))
         return model.load(path)
 
@@ -51,13 +62,14 @@ class Bench:
         """Time two commits back to back. They take turns to go first."""
         path = self.journal / f"{base}-{new}-{number}.json"
         if not path.exists():
-            for commit in (base, new):
-                with self._testing(commit):
-                    pass  # no build may come between the two boots
+            for commit in self._targets.keys() - {base, new}:
+                self._targets.pop(commit).discard()
+            # No build may come between the two boots.
+            targets = {commit: self._target(commit) for commit in (base, new)}
             pair = []
             for commit in rounds.order((base, new), number):
-                with self._testing(commit) as kernel:
-                    result = vm.measure(kernel, self.boot, ["--probe", self.probe])
+                with self._testing(commit, "boot"):
+                    result = targets[commit].boot().result
                 pair.append(results.label(result, baseline=commit == base, round=number))
             results.save(results.merge(pair), path)
         runs = results.load(path)["runs"]
@@ -75,24 +87,37 @@ class Bench:
             except PatchMismatch as error:
                 raise SeriesMisfitError(f"at {commit[:12]}, {error}") from None
 
+    def _kernel(self, commit: str) -> Kernel:
+        if commit not in self._kernels:
+            with self._testing(commit, "build"):
+                self.check_series(commit)
+                self._kernels[commit] = build(self.spec)
+        return self._kernels[commit]
+
+    def _target(self, commit: str) -> Target:
+        if commit not in self._targets:
+            variant = replace(self.variant, kernel=self.spec)
+            target = self.lab.target(variant, Job(("--probe", self.probe)))
+            with self._testing(commit, "build"):
+                self.check_series(commit)
+                target.prepare()
+            self._targets[commit] = target
+        return self._targets[commit]
+
     @contextmanager
-    def _testing(self, commit: str) -> Iterator[Kernel]:
-        """Yield a commit's kernel. If that or the block fails, the commit is untestable."""
+    def _testing(self, commit: str, stage: str) -> Iterator[None]:
+        """If the block fails, the commit is untestable."""
         note = self.journal / f"{commit}.skipped"
         if note.exists():
             raise UntestableError(read_text(note))
         try:
-            if commit not in self._kernels:
-                self.check_series(commit)
-                self._kernels[commit] = build(replace(self.spec, kernel=str(self.tree.folder)))
-            yield self._kernels[commit]
-        except SeriesMisfitError:
+            yield
+        except (SeriesMisfitError, UnreachableError):
             raise
         except (FailedError, UsageError) as error:
-            # An end cannot be skipped. What fails there is the user's to mend.
+            # An end cannot be skipped. What fails there is the user's to fix.
             if commit in self.ends and isinstance(error, UsageError):
                 raise
-            stage = "boot" if commit in self._kernels else "build"
             reason = f"{commit[:12]} does not {stage}: {error}"
             if commit not in self.ends:
                 write_atomic(note, reason)

@@ -5,24 +5,24 @@ import shutil
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from xperf_lab import __version__, files, ui, vm
+from xperf_lab import __version__, files, ui
 from xperf_lab.bisect.bench import Bench, SeriesMisfitError
 from xperf_lab.bisect.meters import Counts, Timings
 from xperf_lab.bisect.repository import History, Worktree
 from xperf_lab.bisect.search import Finding, Meter, UntestableError, search
 from xperf_lab.errors import UsageError
-from xperf_lab.kernel import KernelSpec, cache
+from xperf_lab.kernel import cache
 from xperf_lab.results.text import number, plural, printable
+from xperf_lab.target import Lab, Variant
 
 _FILES_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class Question:
-    """What to look for. spec.kernel names the repository; boots is for timings only."""
+    """What to look for. The variant's kernel names the repository; boots is for timings only."""
 
-    spec: KernelSpec
-    boot: vm.BootSpec
+    variant: Variant
     good: str
     bad: str
     probe: str
@@ -32,7 +32,7 @@ class Question:
 
 def bisect(question: Question, restart: bool = False) -> tuple[str, Finding]:
     """Bisect, or go on with the same question where it was interrupted. Return the report."""
-    history = History(Path(question.spec.kernel).expanduser())
+    history = History(Path(question.variant.kernel.kernel).expanduser())
     good, bad = history.resolve(question.good), history.resolve(question.bad)
     if not history.between(good, bad):
         raise UsageError(
@@ -42,7 +42,7 @@ def bisect(question: Question, restart: bool = False) -> tuple[str, Finding]:
     question = replace(question, good=good, bad=bad)
     # One checkout for each repository, so that a later bisection builds incrementally too.
     name = cache.digest(str(history.git_dir))
-    with cache.lock(f"bisect-{name}", f"another bisection of {history.folder}"):
+    with cache.lock(f"bisect-{name}", f"another bisection of {history.folder}"), Lab() as lab:
         entry = cache.section("bisections") / name
         tree = Worktree(history, entry / "linux")
         cache.write_record(entry, {"title": str(history.folder.resolve())})
@@ -51,34 +51,37 @@ def bisect(question: Question, restart: bool = False) -> tuple[str, Finding]:
             shutil.rmtree(journal, ignore_errors=True)
         elif any(journal.glob("*/*")):
             ui.note("Resuming: what was measured before the interruption is used again")
-        answer = _answer(question, history, tree, journal)
+        answer = _answer(question, history, tree, lab, journal)
         shutil.rmtree(journal)
         return answer
 
 
 def _digest(question: Question) -> str:
     """Name everything that a measurement of one commit depends on."""
-    spec = question.spec
+    variant, spec = question.variant, question.variant.kernel
     inputs = [
         files.read_bytes(path).hex()
         for path in (spec.config, *spec.fragments, *spec.patches)
         if path
     ]
-    settings = (spec.arch, spec.stamps, spec.slim, spec.cflags, spec.cc, asdict(question.boot))
-    return cache.digest(__version__, question.good, question.bad, question.probe, settings, inputs)
+    settings = (spec.arch, spec.stamps, spec.slim, spec.cflags, spec.cc, asdict(variant.boot))
+    ends, where = (question.good, question.bad), (variant.box, variant.isolate)
+    return cache.digest(__version__, ends, question.probe, settings, where, inputs)
 
 
 def _answer(
-    question: Question, history: History, tree: Worktree, journal: Path
+    question: Question, history: History, tree: Worktree, lab: Lab, journal: Path
 ) -> tuple[str, Finding]:
+    asked = question.variant
+
     def attempt(folder: str, stamps: bool, may_time: bool) -> tuple[str, Finding]:
         ends = question.good, question.bad
-        spec = replace(question.spec, stamps=stamps)
-        bench = Bench(tree, spec, question.boot, question.probe, ends, journal / folder)
+        variant = replace(asked, kernel=replace(asked.kernel, stamps=stamps))
+        bench = Bench(tree, variant, lab, question.probe, ends, journal / folder)
         bench.journal.mkdir(parents=True, exist_ok=True)
         for end in reversed(ends):
             bench.check_series(end)
-        timed = may_time and bench.has_kvm()
+        timed = may_time and bench.can_time()
         meter = (
             Timings(bench, question.span, question.boots) if timed else Counts(bench, question.span)
         )
@@ -87,12 +90,12 @@ def _answer(
 
     if not (journal / "patch-free").exists():
         try:
-            return attempt("as-asked", question.spec.stamps, may_time=True)
+            return attempt("as-asked", asked.kernel.stamps, may_time=True)
         except SeriesMisfitError as error:
             ui.warn(str(error))
     # Counts with and without stamps cannot be mixed, so the ends are measured again.
-    ui.note("Using patch-free instruction counts for every commit")
-    return attempt("patch-free", stamps=False, may_time=False)
+    ui.note(f"Using patch-free {'timings' if asked.box else 'instruction counts'} for every commit")
+    return attempt("patch-free", stamps=False, may_time=bool(asked.box))
 
 
 def _report(question: Question, history: History, meter: Meter, finding: Finding) -> str:

@@ -8,7 +8,7 @@ from xperf_lab import compare, results, ui
 from xperf_lab.bisect.bench import Bench
 from xperf_lab.bisect.search import Change
 from xperf_lab.errors import UnsupportedError
-from xperf_lab.results.model import EXACT
+from xperf_lab.results.model import EMULATED, EXACT
 from xperf_lab.trace import diff
 
 # A commit that lands near the threshold gets up to this many times the usual boots.
@@ -55,6 +55,11 @@ class Timings:
         name = f"{self.bench.probe}/{self.span}"
         for rounds in range(self.boots, PATIENCE * self.boots + 1, self.boots):
             old, young = self._sides(base, new, rounds)
+            if old["runs"][0]["clock"]["unit"] == EMULATED:
+                raise UnsupportedError(
+                    f"{self.bench.variant.box} is emulated, so its times support no verdict; "
+                    "leave the box out, to count instructions"
+                )
             _require(self.span, old["runs"][0]["probes"][self.bench.probe]["spans"], self.bench)
             # Each look at the interval is another chance of a false alarm.
             row = compare.compare(old, young, only=[name], tables=PATIENCE).rows[0]
@@ -67,6 +72,8 @@ class Timings:
     def explain(self, base: str, new: str) -> str:
         """Compare the timings, and then the two traces."""
         table = compare.render(compare.compare(*self._sides(base, new, self.boots)))
+        if self.bench.variant.box:
+            return table  # tracing would take two more kernels
         traces = self.bench.trace(base), self.bench.trace(new)
         return f"{table}\n{diff.render_instructions(*traces)}"
 

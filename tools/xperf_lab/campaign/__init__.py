@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What every series of boots shares: their order (rounds.py), and where they go (folder.py)."""
+"""What every series of boots shares: their order, their folder, and what took effect."""

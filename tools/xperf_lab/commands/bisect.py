@@ -3,6 +3,7 @@
 
 import argparse
 
+from xperf_lab import vm
 from xperf_lab.commands import Subparsers, options
 from xperf_lab.errors import FailedError, UsageError
 
@@ -10,7 +11,8 @@ DESCRIPTION = """\
 Find the commit that changed the cost of a probe, and show its change per span and the
 instructions that differ. --kernel names a git repository, which is only read.
 
-In exact mode each commit is judged by its instruction count, and with KVM by timed boots.
+In exact mode each commit is judged by its instruction count, and with KVM or on a box by
+timed boots.
 Commits that do not build or boot are skipped. If the series does not apply to one, all are
 counted without it. After an interruption, the same command goes on where it stopped."""
 
@@ -43,28 +45,35 @@ def add_parser(subparsers: Subparsers) -> None:
         type=options.boot_count,
         default=5,
         metavar="N",
-        help="with KVM, the boots of each commit; close calls get more (default: %(default)s)",
+        help="for timings, the boots of each commit; close calls get more (default: %(default)s)",
     )
     add("--restart", action="store_true", help="forget what an interrupted run has measured")
     options.add_kernel_options(parser)
     options.add_boot_options(parser)
+    options.add_target_options(parser)
     parser.set_defaults(func=main, kernel=None)
 
 
 def main(args: argparse.Namespace) -> int:
     from xperf_lab.bisect.bisection import Question, bisect
+    from xperf_lab.target import Job, Lab
     from xperf_lab.trace.probe import find_site
-    from xperf_lab.vm import check_accel, qemu
 
     if not args.kernel:
         raise UsageError("bisect needs --kernel GITDIR, the kernel's git repository")
     if args.boots < FEWEST_BOOTS:
         raise UsageError(f"--boots must be at least {FEWEST_BOOTS}, for an interval")
-    find_site(args.arch, args.probe)
-    spec, boot = options.kernel_spec(args), options.boot_spec(args)
-    check_accel(spec.arch, boot)
-    qemu.check(spec.arch, boot)
-    question = Question(spec, boot, args.good, args.bad, args.probe, args.span, args.boots)
+    if "," in args.probe or args.probe == "all":
+        raise UsageError("bisect judges by one probe")
+    if args.emulator == "bochs":
+        raise UsageError("bisect counts by tracing, which takes QEMU")
+    variant = options.variant(args)
+    if variant.box:
+        vm.check_arguments(["--probe", args.probe])
+    else:
+        find_site(args.arch, args.probe)
+    Lab().target(variant, Job()).check()
+    question = Question(variant, args.good, args.bad, args.probe, args.span, args.boots)
     report, finding = bisect(question, args.restart)
     print(report, end="")
     return FailedError.status if len(finding.suspects) > 1 else 0

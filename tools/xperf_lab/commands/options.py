@@ -1,14 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The kernel options and boot options that several subcommands share."""
+"""The kernel, boot and target options that several subcommands share."""
 
 import argparse
 import math
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from xperf_lab.campaign.rounds import MOST_BOOTS
+from xperf_lab.errors import UsageError
 from xperf_lab.kernel import ARCHES, DEFAULT_LINE, KernelSpec, host_arch
 from xperf_lab.kernel.arch import ALIASES
-from xperf_lab.vm.spec import DEFAULT_TIMEOUT, BootSpec
+from xperf_lab.vm.spec import DEFAULT_TIMEOUT, EMULATOR_NAMES, BootSpec
+
+if TYPE_CHECKING:
+    from xperf_lab.target import Variant
 
 
 def positive_int(text: str) -> int:
@@ -123,7 +128,7 @@ def add_boot_options(parser: argparse.ArgumentParser) -> None:
         help="add this to the kernel command line; repeatable",
     )
     group.add_argument(
-        "--cpu-model", metavar="QEMU-MODEL", help=f"the CPU (default: {models}; host with KVM)"
+        "--cpu-model", metavar="MODEL", help=f"the CPU (default: {models}; host with KVM)"
     )
     group.add_argument(
         "--accel",
@@ -148,4 +153,44 @@ def boot_spec(args: argparse.Namespace) -> BootSpec:
         cpu_model=args.cpu_model,
         accel=args.accel,
         timeout=args.timeout,
+        emulator=getattr(args, "emulator", None) or BootSpec.emulator,
     )
+
+
+def add_target_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that say where to boot it."""
+    group = parser.add_argument_group("where to boot (default: in QEMU)")
+    one = group.add_mutually_exclusive_group().add_argument
+    one("--emulator", choices=EMULATOR_NAMES,
+        help="Bochs has PCID and IBRS, and its own names for --cpu-model")  # fmt: skip
+    one("--host", metavar="SSH-DESTINATION", help="on this lab box")
+    one("--place", metavar="NAME", help="on this labgrid place, once it is free")
+    one("--place-tags", action="append", metavar="KEY=VALUE",
+        help="on the first free labgrid place with this tag; repeatable")  # fmt: skip
+    add = group.add_argument
+    add("--ssh-config", type=Path, metavar="FILE", help="use this in place of ~/.ssh/config")
+    add("--isolate", type=int, metavar="CPU", help="keep a box's other work off this CPU")
+    add("--lease", type=positive_int, metavar="SECONDS",
+        help="a box reboots itself after this long without word (default: 300)")  # fmt: skip
+    add("--reset-command", metavar="COMMAND", help="run this here if a box does not return")
+
+
+def variant(args: argparse.Namespace, release: str | None = None) -> "Variant":
+    """Return what the kernel, boot and target options ask for.  A release is not built."""
+    from xperf_lab.target import Variant
+
+    for_box = {
+        key: getattr(args, key) for key in ("ssh_config", "isolate", "lease", "reset_command")
+    }
+    found = Variant(
+        "", kernel_spec(args), boot_spec(args), builds=release is None, release=release,
+        host=args.host, place=args.place, place_tags=tuple(args.place_tags or ()), **for_box,
+    )  # fmt: skip
+    if found.box and (args.cpu_model or args.accel != "auto"):
+        raise UsageError("--cpu-model and --accel are for an emulator, not for a box")
+    if release and found.kernel != KernelSpec(arch=args.arch):
+        raise UsageError("--release boots a kernel that is installed, so give no kernel options")
+    for key, value in (for_box | {"release": release}).items():
+        if value is not None and not found.box:
+            raise UsageError(f"--{key.replace('_', '-')} needs --host, --place or --place-tags")
+    return found

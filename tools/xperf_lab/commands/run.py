@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""xperf-lab run: build a kernel, boot it in QEMU and measure in it."""
+"""xperf-lab run: build a kernel, boot it and measure in it."""
 
 import argparse
 import sys
@@ -7,17 +7,21 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from xperf_lab import files, kernel, process, results, ui, vm
+from xperf_lab import files, process, results, ui, vm
+from xperf_lab.campaign import effect
 from xperf_lab.commands import Subparsers, options
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.kernel import builder, recipe
 from xperf_lab.results import model
-from xperf_lab.vm import accel, effect, qemu
+from xperf_lab.target import Job, Lab, Variant
+from xperf_lab.vm import accel, emulators
 
 EPILOG = """\
 examples:
   xperf-lab run
   xperf-lab run --append pti=off --probe syscall --detail -o pti-off.json
+  xperf-lab run --emulator bochs --append pti=on
+  xperf-lab run --host lab1 --isolate 3 --boots 5 -o lab1.json
 """
 
 # xperf's own options: the placeholder of the value, if there is one, and the help.
@@ -37,13 +41,14 @@ def add_parser(subparsers: Subparsers) -> None:
     """Add the subcommand."""
     parser = subparsers.add_parser(
         "run",
-        help="build a kernel, boot it in QEMU and print the split",
-        description="Build a kernel or take it from the cache, boot it in QEMU with no network\n"
-        "and no disk, run xperf in it, and print the spans of each probe.",
+        help="build a kernel, boot it and print the split",
+        description="Build a kernel or take it from the cache, boot it in an emulator or once\n"
+        "on a lab box, run xperf in it, and print the spans of each probe.",
         epilog=EPILOG,
     )
     options.add_kernel_options(parser)
     options.add_boot_options(parser)
+    options.add_target_options(parser)
     group = parser.add_argument_group("options for xperf in the guest")
     for name, (metavar, text) in PASSED_ON.items():
         if metavar:
@@ -52,6 +57,7 @@ def add_parser(subparsers: Subparsers) -> None:
             group.add_argument(f"--{name}", action="store_true", help=text)
     add = parser.add_argument
     add("--boots", type=options.boot_count, default=1, metavar="N", help="boot so many times")
+    add("--release", help="on a box, build nothing and boot this kernel of `box install`")
     add("--json", action="store_true", help="print the result file in place of the table")
     add("-o", "--output", type=Path, metavar="FILE", help="save the result file")
     add("--no-control", action="store_true", help="skip the boots that check each --append option")
@@ -73,26 +79,34 @@ def xperf_arguments(args: argparse.Namespace) -> list[str]:
 
 def main(args: argparse.Namespace) -> int:
     """Run the subcommand."""
-    spec, boot, words = options.kernel_spec(args), options.boot_spec(args), xperf_arguments(args)
-    vm.check_arguments(words)
+    variant, job = options.variant(args, args.release), Job(tuple(xperf_arguments(args)))
+    vm.check_arguments(job.xperf_args)
     if args.dry_run:
-        _describe(spec, boot, words)
+        _describe(variant, job.xperf_args)
         return 0
     if str(args.output) == "-":
         args.output, args.json = None, True
     if args.output:
         files.check_writable(args.output)
-    vm.check_accel(spec.arch, boot)
-    qemu.check(spec.arch, boot)
+    with Lab() as lab:
+        _measure(args, lab, variant, job)
+    return 0
 
-    built = kernel.build(spec)
-    boot = vm.resolve_accel(built, boot)
+
+def _measure(args: argparse.Namespace, lab: Lab, variant: Variant, job: Job) -> None:
+    def control(append: str) -> results.Result:
+        other = lab.target(replace(variant, boot=replace(variant.boot, append=append)), job)
+        other.prepare()
+        return other.boot().result
+
+    target = lab.target(variant, job)
+    target.check()
+    target.prepare()
     result = results.new([])
-    title = f"Booting Linux {built.release} {built.arch} on {qemu.cpu_model(built.arch, boot)}"
     try:
-        with ui.progress(f"{title} ({boot.accel})", args.boots) as advance:
+        with ui.progress(f"Booting {target.title()}", args.boots) as advance:
             for _ in range(args.boots):
-                latest = vm.measure(built, boot, words)
+                latest = target.boot().result
                 result = results.merge([result, latest])
                 if args.output and not files.is_stream(args.output):
                     with suppress(UsageError):  # the last try will say why
@@ -101,7 +115,7 @@ def main(args: argparse.Namespace) -> int:
         for text in model.setup_notes(result["runs"]) if args.json else ():
             ui.note(text)
         if not args.no_control:
-            for warning in effect.idle_options(built, boot, words, latest):
+            for warning in effect.idle_options(variant.boot.append, control, latest):
                 for run in result["runs"]:
                     run["warnings"] = [*run.get("warnings", []), warning]
                 if args.json or not ui.is_terminal(sys.stdout):  # else the table shows it
@@ -110,7 +124,6 @@ def main(args: argparse.Namespace) -> int:
         if result["runs"] and args.output:
             _save(result, args.output)
     files.write_output(None, results.dumps(result) if args.json else results.render(result))
-    return 0
 
 
 def _save(result: results.Result, path: Path) -> None:
@@ -122,12 +135,13 @@ def _save(result: results.Result, path: Path) -> None:
         raise FailedError(f"{error}; the result went to standard output instead") from None
 
 
-def _describe(spec: kernel.KernelSpec, boot: vm.BootSpec, words: list[str]) -> None:
-    if boot.accel == "auto":
-        boot = replace(boot, accel="exact" if accel.kvm_obstacle(spec.arch) else "kvm")
-    boot = vm.boot_for(boot, words)
+def _describe(variant: Variant, words: tuple[str, ...]) -> None:
+    if variant.box:
+        raise UsageError("--dry-run is for an emulator; `xperf-lab box plan` looks at a box")
+    spec, boot = variant.kernel, variant.boot
+    boot = vm.boot_for(replace(boot, accel=accel.likely_accel(spec.arch, boot)), words)
     plan = recipe.prepare(spec)
-    command = qemu.command(
+    command = emulators.EMULATORS[boot.emulator].command(
         spec.arch, boot, builder.image_path(plan), Path("INITRAMFS"), spec.stamps
     )
     print(f"# Linux {plan.title} {'is in the cache' if builder.find(plan) else 'would be built'}.")

@@ -2,21 +2,24 @@
 """xperf-lab study: what does each mitigation, option or patch cost?"""
 
 import argparse
+from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from xperf_lab import files, ui, vm
 from xperf_lab.commands import Subparsers, options
-from xperf_lab.errors import FailedError, UsageError
+from xperf_lab.errors import FailedError, UnsupportedError, UsageError
 from xperf_lab.kernel import ARCHES
 
 if TYPE_CHECKING:
+    from xperf_lab.campaign.folder import Folder
     from xperf_lab.study.model import Study
+    from xperf_lab.target import Lab, Target
 
 DESCRIPTION = """\
-Measure a baseline and its variants, in QEMU or on lab boxes, and print the overhead of each
-and what was really in effect. Boots are interleaved. The same command resumes after an
+Measure a baseline and its variants, in an emulator or on lab boxes, and print the overhead of
+each and what was really in effect. Boots are interleaved. The same command resumes after an
 interruption, and tries failed variants again.
 
 STUDY is a TOML file, or one of the shipped studies: mitigations, kpti-pcid, hardening and
@@ -52,15 +55,13 @@ def add_parser(subparsers: Subparsers) -> None:
     add("--kernel", metavar="LINE|DIR|TARBALL", help="the baseline's source")
     add("--config", type=Path, metavar="FILE", help="the baseline's .config")
     add("--slim", action="store_true", help="leave out of it what the guest cannot use")
-    add("--cpu-model", metavar="QEMU-MODEL", help="the baseline's CPU")
+    add("--cpu-model", metavar="MODEL", help="the baseline's CPU")
     add("--accel", choices=["auto", "kvm", "exact"], help="how QEMU runs")
-    add("--host", metavar="SSH-DESTINATION", help="run on this lab box, not in QEMU")
-    add("--ssh-config", type=Path, metavar="FILE", help="use this in place of ~/.ssh/config")
+    options.add_target_options(parser)
     parser.set_defaults(func=main)
 
 
 def _read(args: argparse.Namespace) -> "Study":
-    from xperf_lab.box import boot_options
     from xperf_lab.study import reader
 
     overrides = reader.Overrides(
@@ -71,11 +72,6 @@ def _read(args: argparse.Namespace) -> "Study":
         vm.check_arguments(study.xperf_args)
     except UsageError as error:
         raise UsageError(f"{args.study}: {error}") from None
-    for variant in study.variants:
-        try:
-            boot_options.parse_user(variant.boot.append if variant.host else "")
-        except UsageError as error:
-            raise UsageError(f"{args.study}: {variant.name}: {error}") from None
     names = [variant.name for variant in study.variants]
     for name in args.only:
         if name not in names:
@@ -86,23 +82,49 @@ def _read(args: argparse.Namespace) -> "Study":
     return replace(study, variants=variants, boots=args.boots or study.boots)
 
 
+def _targets(name: Path, study: "Study", lab: "Lab") -> dict[str, "Target"]:
+    """Refuse now what would be refused after a build or a reboot."""
+    targets = lab.targets(study.variants, study.job)
+    for variant, target in targets.items():
+        try:
+            target.check()
+        except UsageError as error:
+            raise UsageError(f"{name}: {variant}: {error}") from None
+    return targets
+
+
+def _same_places(study: "Study", folder: "Folder") -> "Study":
+    """Of the places that have the tags, go on with the one that the folder's boots came from."""
+    used = {
+        variant.place_tags: run["box"]["place"]
+        for variant in study.variants
+        if variant.place_tags
+        for run in folder.runs(variant.name)
+        if "place" in run.get("box", {})
+    }
+    variants = (replace(v, place=used.get(v.place_tags, v.place)) for v in study.variants)
+    return replace(study, variants=tuple(variants))
+
+
 def main(args: argparse.Namespace) -> int:
     from xperf_lab.campaign.folder import Folder
-    from xperf_lab.study import boxes, summary
+    from xperf_lab.study import summary
     from xperf_lab.study.campaign import Campaign
-    from xperf_lab.study.guest import GuestTarget
+    from xperf_lab.target import Lab
 
     study = _read(args)
-    guests = {v.name: GuestTarget(study, v) for v in study.variants if not v.host}
     if args.dry_run:
+        with suppress(UnsupportedError):  # it may be meant for another machine
+            _targets(args.study, study, Lab())
         print(summary.plan(study), end="")
         return 0
     if args.output is None:
         raise UsageError("give the folder for the results with -o DIR, or use --dry-run")
-    folder = Folder(args.output)
+    folder, lab = Folder(args.output), Lab()
+    study = _same_places(study, folder)
+    campaign = Campaign(study, _targets(args.study, study, lab), folder)
     with files.claim_folder(folder.path):
-        with boxes.targets(study, [v for v in study.variants if v.host]) as on_boxes:
-            campaign = Campaign(study, {**guests, **on_boxes}, folder)
+        with lab:
             campaign.run()
         print(summary.outcome(study, folder, campaign.failures), end="", flush=True)
     if campaign.failures:

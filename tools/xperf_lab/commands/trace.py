@@ -44,7 +44,7 @@ def main(args: argparse.Namespace) -> int:
     from xperf_lab.trace import listing, model
     from xperf_lab.trace.probe import find_site
     from xperf_lab.trace.record import record
-    from xperf_lab.vm import qemu
+    from xperf_lab.vm import check_boot, kernel_options
 
     if args.accel == "kvm":
         raise UsageError("trace counts instructions under emulation, so it cannot use --accel kvm")
@@ -52,10 +52,10 @@ def main(args: argparse.Namespace) -> int:
     if to_file:
         files.check_writable(args.output)
     boot = options.boot_spec(args)
-    qemu.check(args.arch, boot)
+    check_boot(args.arch, boot)
     find_site(args.arch, args.probe)
     trace = record(build(options.kernel_spec(args)), boot, args.probe)
-    for text in qemu.notes(args.arch, replace(boot, accel="exact")):
+    for text in kernel_options.notes(args.arch, replace(boot, accel="exact")):
         ui.note(text)
     if to_file:
         files.write_atomic(args.output, model.dumps(trace))

@@ -2,5 +2,5 @@
 """A baseline and its variants, from one file to one table.
 
 reader.py turns the file into a Study (model.py). campaign.py boots its variants
-in turn, in QEMU (guest.py) or on lab boxes (boxes.py). summary.py shows the outcome.
+in turn, each on its target. summary.py shows the outcome.
 """

@@ -12,8 +12,9 @@ from xperf_lab.campaign.rounds import schedule
 from xperf_lab.errors import LabError, UsageError
 from xperf_lab.kernel import cache
 from xperf_lab.study import expected, workloads
-from xperf_lab.study.model import Study, Target, Variant
-from xperf_lab.vm.accel import kvm_obstacle
+from xperf_lab.study.model import Study
+from xperf_lab.target import Target, Variant
+from xperf_lab.vm.accel import likely_accel
 
 TIMED_BOOTS = 10
 
@@ -22,9 +23,7 @@ Slot = tuple[int, Variant]
 
 def counts_instructions(variant: Variant) -> bool:
     """Say whether a variant is sure to run in exact mode."""
-    accel = variant.boot.accel
-    emulated = accel == "exact" or (accel == "auto" and bool(kvm_obstacle(variant.kernel.arch)))
-    return emulated and variant.host is None
+    return not variant.box and likely_accel(variant.kernel.arch, variant.boot) == "exact"
 
 
 def boots(study: Study) -> int:
@@ -91,7 +90,10 @@ class Campaign:
 
     def _boot(self, number: int, variant: Variant) -> None:
         study = self._study
-        booted = self._targets[variant.name].boot()
+        target = self._targets[variant.name]
+        booted = target.boot()
+        for run in booted.result["runs"]:
+            run["build"] = run.get("build", {}) | {"code": target.code()}
         runs, problems = workloads.runs_of(study.workloads, booted)
         mark = {
             "title": study.title,
@@ -113,11 +115,14 @@ class Campaign:
 
     def _fingerprint(self, variant: Variant) -> str:
         """Name all that a variant's figures depend on. More boots or more time change nothing."""
-        study = self._study
+        study, target = self._study, self._targets[variant.name]
+        boot = asdict(variant.boot) | {"timeout": None, "accel": counts_instructions(variant)}
+        if variant.boot.emulator == "qemu":
+            del boot["emulator"]  # as in the folders of 1.0
         return cache.digest(
-            self._targets[variant.name].identity(),
-            asdict(variant.boot) | {"timeout": None, "accel": counts_instructions(variant)},
-            [variant.host, variant.isolate, variant is study.variants[0]],
+            target.identity(),
+            boot,
+            [target.machine(), variant.isolate, variant is study.variants[0]],
             variant.xperf_args(study.xperf_args),
             [
                 [w.name, w.command, w.files, str(w.pattern), w.unit, w.better]

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from xperf_lab.results.model import Run, host
-from xperf_lab.study.model import Study, Variant
+from xperf_lab.study.model import Study
+from xperf_lab.target import Variant
 
 
 def warnings(study: Study, variant: Variant, runs: Sequence[Run]) -> list[str]:
@@ -33,5 +34,6 @@ def pcid_warning(study: Study, runs: Sequence[Run]) -> str | None:
     cpu = "QEMU's emulation" if emulated else "This CPU"
     return (
         f"{cpu} has no PCID, so every variant ran without it. "
-        "To see what it saves, use KVM or a lab box with a CPU that has it."
+        "To see what it saves, use KVM or a lab box with a CPU that has it"
+        + ("; Bochs counts its instructions." if emulated else ".")
     )

@@ -3,6 +3,8 @@
 
 import re
 import shlex
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from os.path import exists, expanduser, isdir
@@ -11,13 +13,16 @@ from typing import Any, TypeVar
 
 from xperf_lab import cmdline, resources, ui
 from xperf_lab.campaign.rounds import MOST_BOOTS
-from xperf_lab.errors import UsageError
+from xperf_lab.errors import UnsupportedError, UsageError
 from xperf_lab.kernel import ARCHES, KernelSpec, host_arch, source
 from xperf_lab.results import check_envelope
 from xperf_lab.study import table
-from xperf_lab.study.model import Study, Variant, Workload
+from xperf_lab.study.model import Study
 from xperf_lab.study.table import Table
-from xperf_lab.vm import BootSpec
+from xperf_lab.target import Variant, Workload
+from xperf_lab.vm import BootSpec, bochs
+from xperf_lab.vm.accel import likely_accel
+from xperf_lab.vm.spec import EMULATOR_NAMES
 
 FORMAT = "xperf-study"
 VERSION = 1
@@ -34,7 +39,16 @@ _XPERF_KEYS = ("probes", "samples", "time", "working_set", "detail")
 _STUDY_KEYS = ("format", "version", "title", "boots", "baseline", "variant", "workload")
 _KERNEL_KEYS = ("kernel", "config", "fragments", "patches", "stamps", "cflags", "cc", "slim")
 _BOOT_KEYS = ("append", "without", "cpu_model", "timeout", "caches_off", "expect")
-_BOX_KEYS = ("host", "ssh_config", "release", "isolate")
+_BOX_KEYS = (
+    "host",
+    "ssh_config",
+    "place",
+    "place_tags",
+    "release",
+    "isolate",
+    "lease",
+    "reset_command",
+)
 _SETTINGS = (*_KERNEL_KEYS, *_BOOT_KEYS, *_BOX_KEYS)
 _WORKLOAD_KEYS = ("name", "command", "files", "timeout", "pattern", "unit", "better")
 
@@ -51,6 +65,12 @@ class Overrides:
     config: Path | None = None
     slim: bool = False
     cpu_model: str | None = None
+    emulator: str | None = None
+    place: str | None = None
+    place_tags: Sequence[str] | None = None
+    isolate: int | None = None
+    lease: int | None = None
+    reset_command: str | None = None
 
 
 def locate(name: Path) -> Path:
@@ -94,7 +114,7 @@ def _xperf_args(top: Table) -> tuple[str, ...]:
 
 def _variants(top: Table, overrides: Overrides) -> tuple[Variant, ...]:
     section = top.table("baseline")
-    section.allow(("name", "arch", "accel", *_SETTINGS, *ARCHES), "[baseline]")
+    section.allow(("name", "arch", "accel", "emulator", "needs", *_SETTINGS, *ARCHES), "[baseline]")
     arch, accel = section.text("arch", ARCHES), section.text("accel", _ACCELS)
     arch, accel = overrides.arch or arch or host_arch(), overrides.accel or accel or _ACCELS[0]
     blank = Variant(_name(section, "baseline"), KernelSpec(arch=arch), BootSpec(accel=accel))
@@ -103,7 +123,11 @@ def _variants(top: Table, overrides: Overrides) -> tuple[Variant, ...]:
     if any(asked.values()):
         baseline = replace(baseline, kernel=_set(baseline.kernel, **asked), builds=True)
     baseline = replace(baseline, boot=_set(baseline.boot, cpu_model=overrides.cpu_model))
-    baseline = _set(baseline, host=overrides.host, ssh_config=overrides.ssh_config)
+    baseline = _on(baseline, overrides.host, overrides.place, overrides.place_tags or ())
+    for_box = ("ssh_config", "isolate", "lease", "reset_command")
+    baseline = _set(baseline, **{key: getattr(overrides, key) for key in for_box})
+    emulator = _emulator(baseline, section, overrides.emulator)
+    baseline = replace(baseline, boot=_set(baseline.boot, emulator=emulator))
     variants = {baseline.name: baseline}
     for section in top.tables("variant", MOST_VARIANTS):
         section.allow(("name", "only", *_SETTINGS, *ARCHES), "[[variant]]")
@@ -116,6 +140,25 @@ def _variants(top: Table, overrides: Overrides) -> tuple[Variant, ...]:
     if len(variants) == 1:
         raise UsageError(f"{top.origin}: the study has no [[variant]] for {arch}")
     return tuple(variants.values())
+
+
+def _on(variant: Variant, host: str | None, place: str | None, tags: Sequence[str]) -> Variant:
+    """Move a variant to another box, if one is named."""
+    moved = replace(variant, host=host, place=place, place_tags=tuple(tags))
+    return moved if moved.box else variant
+
+
+def _emulator(baseline: Variant, section: Table, asked: str | None) -> str | None:
+    """Choose one for the whole study, since its variants must compare."""
+    needs, named = section.text("needs", ("pcid",)), section.text("emulator", EMULATOR_NAMES)
+    arch, boot = baseline.kernel.arch, baseline.boot
+    free = not (asked or named or baseline.box or boot.cpu_model)
+    if needs and free and arch == "x86_64" and likely_accel(arch, boot) == "exact":
+        with suppress(UnsupportedError):
+            bochs.check(arch, boot)
+            ui.note(f"Using Bochs, since QEMU's emulation has no {needs.upper()}")
+            return "bochs"
+    return asked or named
 
 
 def _name(section: Table, default: str | None = None) -> str:
@@ -139,8 +182,11 @@ def _apply(parent: Variant, section: Table) -> Variant:
     caches_off = section.count("caches_off", _LONGEST_CACHES_OFF, least=0)
     if caches_off and parent.kernel.arch != "x86_64":
         raise section.error("caches_off", "caches_off is for x86_64 only")
+    where = section.text("host") or None, section.text("place") or None, section.texts("place_tags")
+    if sum(map(bool, where)) > 1:
+        raise section.error(None, "give only one of host, place and place_tags")
     return _set(
-        parent,
+        _on(parent, *where),
         kernel=_kernel(parent.kernel, section),
         boot=_set(
             parent.boot,
@@ -149,7 +195,8 @@ def _apply(parent: Variant, section: Table) -> Variant:
             timeout=section.seconds("timeout"),
         ),
         builds=parent.builds or any(key in section for key in _KERNEL_KEYS),
-        host=section.text("host") or None,
+        lease=section.count("lease", 10**6),
+        reset_command=section.text("reset_command"),
         ssh_config=_file(section, "ssh_config"),
         release=section.text("release"),
         isolate=section.count("isolate", 8191, least=0),

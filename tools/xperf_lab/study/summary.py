@@ -12,6 +12,7 @@ from xperf_lab.results.text import plural, printable, table
 from xperf_lab.study import campaign
 from xperf_lab.study.expected import pcid_warning, unmet
 from xperf_lab.study.model import Study
+from xperf_lab.vm.emulators import EMULATORS
 
 
 def plan(study: Study) -> str:
@@ -31,9 +32,10 @@ def plan(study: Study) -> str:
             spec.cc,
             spec.cflags,
         ]
-        built = not variant.host or any(v.builds for v in study.variants if v.host == variant.host)
+        built = not variant.box or any(v.builds for v in study.variants if v.box == variant.box)
         kernel = " ".join(filter(None, words)) if built else variant.release or "as installed"
-        place = variant.host or f"QEMU {variant.boot.cpu_model or ''}".strip()
+        emulator = EMULATORS[variant.boot.emulator].TITLE
+        place = variant.box or f"{emulator} {variant.boot.cpu_model or ''}".strip()
         rows.append([variant.name, place, kernel, variant.boot.append])
     names = ", ".join(["xperf", *(workload.name for workload in study.workloads)])
     last = f"{plural(campaign.boots(study), 'boot')} of each, running {names}"

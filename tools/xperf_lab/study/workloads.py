@@ -8,7 +8,7 @@ from xperf_lab import importers, process
 from xperf_lab.errors import UsageError
 from xperf_lab.importers.numbers import parse_number
 from xperf_lab.results import Run
-from xperf_lab.study.model import Booted, Workload
+from xperf_lab.target import Booted, Workload
 
 # What a workload's run shares with xperf's. The clock tells whether its times are emulated.
 _SHARED = ("clock", "host", "environment", "settings", "build", "boot", "started")

@@ -24,7 +24,7 @@ from xperf_lab.vm import qemu
 
 def record(kernel: Kernel, boot: vm.BootSpec, probe: str) -> Trace:
     """Return the usual crossing of a probe, whatever accelerator the boot asks for."""
-    boot = replace(boot, accel="exact", cpus=1)
+    boot = replace(boot, accel="exact", cpus=1, emulator="qemu")
     site = find_site(kernel.arch, probe)
     with ui.progress(f"Tracing {probe} on Linux {kernel.release}"):
         steps = _step(kernel, boot, probe, site)

@@ -5,6 +5,7 @@ from xperf_lab.vm.accel import check_accel, resolve_accel
 from xperf_lab.vm.guest import (
     XPERF,
     boot_for,
+    check_boot,
     measure,
     result_of,
     run_guest,
@@ -25,6 +26,7 @@ __all__ = [
     "boot_for",
     "check_accel",
     "check_arguments",
+    "check_boot",
     "measure",
     "resolve_accel",
     "result_of",

@@ -32,6 +32,13 @@ def kvm_obstacle(arch: str) -> str | None:
     return None
 
 
+def likely_accel(arch: str, boot: BootSpec) -> str:
+    """Return what "auto" will mean, as far as that shows without booting anything."""
+    if boot.accel != "auto":
+        return boot.accel
+    return "exact" if boot.emulator != "qemu" or kvm_obstacle(arch) else "kvm"
+
+
 def check_accel(arch: str, boot: BootSpec) -> None:
     """Refuse a hopeless --accel kvm before a kernel is built for it."""
     if boot.accel == "kvm" and (obstacle := kvm_obstacle(arch)):
@@ -42,6 +49,8 @@ def resolve_accel(kernel: Kernel, boot: BootSpec) -> BootSpec:
     """Return the boot with "auto" replaced by "kvm" or "exact"."""
     if boot.accel not in ("auto", "kvm"):
         return boot
+    if likely_accel(kernel.arch, boot) == "exact":
+        return replace(boot, accel="exact")
     obstacle = kvm_obstacle(kernel.arch) or _trial(kernel)
     if obstacle and boot.accel == "kvm":
         raise _refusal(obstacle)

@@ -9,8 +9,8 @@ from dataclasses import replace
 from xperf_lab import cmdline, process, results
 from xperf_lab.errors import FailedError, LabError, UnsupportedError, UsageError
 from xperf_lab.kernel import Kernel
-from xperf_lab.vm import machine, programs, qemu
-from xperf_lab.vm.accel import resolve_accel
+from xperf_lab.vm import emulators, kernel_options, machine, programs
+from xperf_lab.vm.accel import check_accel, resolve_accel
 from xperf_lab.vm.initramfs import Files
 from xperf_lab.vm.machine import CommandResult, Commands, Guest, GuestOutput
 from xperf_lab.vm.spec import BootSpec
@@ -18,6 +18,13 @@ from xperf_lab.vm.spec import BootSpec
 XPERF = "/bin/xperf"
 
 _ERRORS: dict[int, type[LabError]] = {kind.status: kind for kind in (UsageError, UnsupportedError)}
+
+
+def check_boot(arch: str, boot: BootSpec) -> None:
+    """Refuse what the emulator or the kernel would, before a kernel is built for it."""
+    emulators.EMULATORS[boot.emulator].check(arch, boot)
+    check_accel(arch, boot)
+    kernel_options.kernel_command_line(arch, boot, stamps=True)
 
 
 @contextmanager
@@ -77,10 +84,12 @@ def result_of(kernel: Kernel, boot: BootSpec, ran: CommandResult) -> results.Res
     except UsageError as error:
         raise FailedError(str(error)) from error
     build = kernel.describe() | {
-        "cpu_model": qemu.cpu_model(kernel.arch, boot),
+        "cpu_model": emulators.cpu_model(kernel.arch, boot),
         "accel": boot.accel,
     }
-    if notes := qemu.notes(kernel.arch, boot):
+    if boot.emulator != "qemu":
+        build["emulator"] = boot.emulator
+    if notes := kernel_options.notes(kernel.arch, boot):
         result = results.label(result, notes=notes)
     # The guest's boot_id need not differ between two deterministic boots.
     return results.label(result, build=build, boot=str(uuid.uuid4()))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""One running QEMU: listening to it, and ending it within the time limit."""
+"""One running emulator: listening to it, and ending it within the time limit."""
 
 import os
 import re
@@ -15,9 +15,10 @@ from typing import BinaryIO
 
 from xperf_lab import process
 from xperf_lab.errors import FailedError, LabError, UsageError
-from xperf_lab.kernel import ARCHES, Kernel, cache, config
+from xperf_lab.kernel import Kernel, cache, config
 from xperf_lab.vm import initramfs, programs, qemu
 from xperf_lab.vm.console import Console
+from xperf_lab.vm.emulators import EMULATORS
 from xperf_lab.vm.spec import BootSpec
 
 Commands = Sequence[Sequence[str]]
@@ -33,6 +34,7 @@ NEEDED_OPTIONS = {
     "arm64": ("BLK_DEV_INITRD", "BINFMT_ELF", "SERIAL_AMBA_PL011_CONSOLE"),
 }
 
+_CHATTER = re.compile(r"warning:|^\d+i\[")
 _BAD_CPU = re.compile(
     r"unable to find CPU model|Property .* not found|Invalid CPU|CPU model .* requires"
 )
@@ -76,6 +78,7 @@ class Guest:
         bulk: BinaryIO | None = None,
     ) -> None:
         self.boot = boot
+        self._name = EMULATORS[boot.emulator].TITLE
         self._child = child
         self._errors = errors
         self._commands = commands
@@ -125,7 +128,7 @@ class Guest:
         return self._output()
 
     def stop(self) -> None:
-        """End QEMU.  The guest has no disk, so nothing can be lost."""
+        """End the emulator.  The guest has no disk, so nothing can be lost."""
         self._child.kill()
         self._listener.join()
 
@@ -147,40 +150,42 @@ class Guest:
         ]
         return GuestOutput(results, self._console.messages)
 
-    def _how_qemu_ended(self) -> str:
+    def _how_it_ended(self) -> str:
         try:
             status = self._child.wait(process.GRACE_SECONDS)
         except subprocess.TimeoutExpired:
-            return "QEMU closed the serial port"
+            return f"{self._name} closed the serial port"
         if status < 0:
-            return f"QEMU was killed by signal {-status}"
+            return f"{self._name} was killed by signal {-status}"
         # QEMU catches these, says so, and exits with status 0.
         if caught := re.search(r"on signal \d+.*", self._errors.read_text(errors="replace")):
             return f"QEMU ended {caught[0]}"
+        if re.search("Triple fault|3rd .* exception", self._resets()):
+            return f"{self._name} logged a triple fault"
         if status:
-            return f"QEMU exited with status {status}"
-        if "Triple fault" in self._resets():
-            return "QEMU logged a triple fault"
+            return f"{self._name} exited with status {status}"
         if self.boot.accel == "kvm":  # the host's kernel handles a triple fault
             return "it reset or powered off, as after a triple fault"
-        return "it reset or powered off, and QEMU logged no triple fault"
+        return f"it reset or powered off, and {self._name} logged no triple fault"
 
     def _resets(self) -> str:
-        """QEMU's log of CPU resets, with the registers at each."""
+        """The emulator's log of CPU resets, with the registers at each."""
         log = self._errors.with_name(qemu.RESET_LOG)
         return log.read_text(errors="replace") if log.exists() else ""
 
     def _failure(self, otherwise: str) -> LabError:
         console, timed_out = self._console, not self._ended
         if not (timed_out or console.done or console.fault):
-            otherwise += f": {self._how_qemu_ended()}"
+            otherwise += f": {self._how_it_ended()}"
         self.stop()
         said = self._errors.read_text(errors="replace").splitlines()
-        complaints = "\n".join(line for line in said if "warning:" not in line)
+        complaints = "\n".join(line for line in said if not _CHATTER.search(line))
         if complaints and not console.everything:
             if _BAD_CPU.search(complaints):
                 return UsageError(f"bad --cpu-model: {said[-1]}")
-            return GuestError(f"QEMU did not start:\n{process.tail(complaints)}", self._output())
+            return GuestError(
+                f"{self._name} did not start:\n{process.tail(complaints)}", self._output()
+            )
 
         if console.crash:
             what = f"crashed: {console.crash}"
@@ -191,7 +196,9 @@ class Guest:
         if not console.everything.strip():
             return GuestError(f"the guest {what}\nIt printed nothing.", self._output())
         log = cache.root() / "failed-boot.log"
-        log.write_text(f"{console.everything}\n--- QEMU's log of CPU resets\n{self._resets()}")
+        log.write_text(
+            f"{console.everything}\n--- {self._name}'s log of CPU resets\n{self._resets()}"
+        )
         last = process.tail(f"{console.everything.rstrip()}\n{complaints}", CONSOLE_LINES)
         message = f"the guest {what}\nThe console's last lines (all are in {log}):\n{last}"
         return GuestError(message, self._output())
@@ -213,17 +220,15 @@ def launch(
     qemu_args: Sequence[str] = (),
 ) -> Iterator[Guest]:
     """Start a guest whose accelerator is settled, and end it on the way out."""
-    arch = ARCHES[kernel.arch]
-    process.require(arch.qemu, arch.qemu_package)
+    emulator = EMULATORS[boot.emulator]
     _check_bootable(kernel)
     archive = initramfs.pack({"/init": programs.init_binary(kernel.arch), **contents}, commands)
     with tempfile.TemporaryDirectory(prefix="xperf-guest-") as name:
         initrd, errors = Path(name, "initramfs.cpio"), Path(name, "qemu.log")
         initrd.write_bytes(archive)
-        command = [
-            *qemu.command(kernel.arch, boot, kernel.image, initrd, kernel.stamps),
-            *qemu_args,
-        ]
+        what = kernel.arch, boot, kernel.image, initrd, kernel.stamps
+        emulator.prepare(*what)
+        command = [*emulator.command(*what), *qemu_args]
         with (
             errors.open("wb") as log,
             initrd.with_name(qemu.BULK_OUTPUT).open("w+b") as bulk,

@@ -8,6 +8,8 @@ from xperf_lab.errors import UsageError
 # "emulated" runs the CPUs in parallel with no exact counter: for stress tests, not figures.
 ACCELERATORS = ("auto", "kvm", "exact", "emulated")
 
+EMULATOR_NAMES = ("qemu", "bochs")
+
 DEFAULT_TIMEOUT = 120.0
 
 
@@ -21,7 +23,10 @@ class BootSpec:
     cpus: int = 1
     timeout: float = DEFAULT_TIMEOUT  # seconds, for the whole life of the guest
     memory: int = 512  # MiB
+    emulator: str = "qemu"
 
     def __post_init__(self) -> None:
         if self.accel not in ACCELERATORS:
             raise UsageError(f"unknown accelerator {self.accel!r}; choose auto, kvm or exact")
+        if self.emulator not in EMULATOR_NAMES:
+            raise UsageError(f"unknown emulator {self.emulator!r}; choose qemu or bochs")

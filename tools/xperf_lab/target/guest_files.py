@@ -16,7 +16,7 @@ from elftools.elf.elffile import ELFFile
 from xperf_lab import process
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.kernel import ARCHES
-from xperf_lab.study.model import Workload
+from xperf_lab.target.base import Workload
 
 _MACHINES = {"x86_64": "EM_X86_64", "arm64": "EM_AARCH64"}
 _SHELL = "/bin/sh"
@@ -27,25 +27,25 @@ _COMMAND_WORD = re.compile(r"(?:^|[|&;(`\n]|\b(?:do|then|else)\s)\s*(?:\w+=\S*\s
 
 def pack(workload: Workload, folder: Path, arch: str) -> tuple[list[str], dict[str, Path]]:
     """Return a workload's command for the guest, and the files to put there, by their place."""
-    suitcase = _Suitcase(folder, arch)
+    needed = _Needs(folder, arch)
     try:
         unquoted = _QUOTED.sub("", workload.command)
         if _SHELL_SYNTAX.search(unquoted):
-            argv = [suitcase.add(_SHELL), "-c", workload.command]
+            argv = [needed.add(_SHELL), "-c", workload.command]
             # The rest of these words are built into the shell, or no commands at all.
-            for word in filter(suitcase.find, _COMMAND_WORD.findall(unquoted)):
-                suitcase.add(word)
+            for word in filter(needed.find, _COMMAND_WORD.findall(unquoted)):
+                needed.add(word)
         else:
             program, *arguments = shlex.split(workload.command)
-            argv = [suitcase.add(program), *arguments]
+            argv = [needed.add(program), *arguments]
         for name in workload.files:
-            suitcase.add(name)
+            needed.add(name)
     except (UsageError, ValueError, OSError) as error:
         raise UsageError(f"workload {workload.name}: {error}") from None
-    return argv, suitcase.files
+    return argv, needed.files
 
 
-class _Suitcase:
+class _Needs:
     def __init__(self, folder: Path, arch: str) -> None:
         self._folder, self._arch = folder, arch
         self.files: dict[str, Path] = {}
