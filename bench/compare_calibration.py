@@ -5,7 +5,7 @@ Each trial interleaves runs of xperf for three sides, in a shuffled order:
 
   base    as it is
   twin    the same again: any verdict against base is a false alarm
-  slowed  under a seccomp filter, which makes every syscall really dearer
+  slowed  under a seccomp filter, which makes every syscall really slower
 
 The filter's cost is what it happens to be, so the twin's figures are also scaled by
 exactly 1.10, one probe at a time: a known slowdown in the machine's real noise.

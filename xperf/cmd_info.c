@@ -11,7 +11,7 @@ static void usage(void)
 {
 	puts("Usage: xperf info [--cpu LIST] [--json]\n"
 	     "\n"
-	     "Say whether this machine is fit to measure on, and how to mend each finding.\n"
+	     "Say whether this machine is fit to measure on, and how to fix each finding.\n"
 	     "It changes nothing.\n"
 	     "\n"
 	     "  -c, --cpu LIST   CPUs to look at, such as 3 or 0,4-7 (default: all allowed)\n"

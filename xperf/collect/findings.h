@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Whether a machine is fit to measure on, and how to mend it. */
+/* Whether a machine is fit to measure on, and how to fix it. */
 #ifndef XPERF_FINDINGS_H
 #define XPERF_FINDINGS_H
 

@@ -63,7 +63,7 @@ void info_text(FILE *out, const struct run *runs, int count)
 	if (runs->machine.identity.emulator)
 		fputs("\nFit to count instructions on, not to time.\n", out);
 	else if (unfit)
-		fprintf(out, "\nNot fit to measure on: mend the warnings (on %d of %d CPUs).\n",
+		fprintf(out, "\nNot fit to measure on: fix the warnings (on %d of %d CPUs).\n",
 			unfit, count);
 	else
 		fputs("\nFit to measure on.\n", out);

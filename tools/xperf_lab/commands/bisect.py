@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""xperf-lab bisect: since which commit is a crossing dearer?"""
+"""xperf-lab bisect: since which commit is a crossing more expensive?"""
 
 import argparse
 
@@ -31,7 +31,7 @@ FEWEST_BOOTS = 3
 def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "bisect",
-        help="find the commit that made a crossing dearer",
+        help="find the commit that made a crossing more expensive",
         description=DESCRIPTION,
         epilog=EPILOG,
     )

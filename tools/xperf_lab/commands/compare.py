@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""xperf-lab compare: did a kernel, a patch or a boot option make crossings dearer?"""
+"""xperf-lab compare: did a kernel, a patch or a boot option make crossings more expensive?"""
 
 import argparse
 import json

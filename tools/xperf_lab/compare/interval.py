@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Confidence intervals for the change between two sets of replicates.
 
-On a shared machine a run now and then comes out half as dear again, and one such run
+On a shared machine a run now and then comes out 50% slower, and one such run
 blinds a plain t test. So the centre is a 20% trimmed mean, with Yuen's t: on the differences
 where replicates are paired, and between the sides where they are not. With nothing trimmed
 these are Student's and Welch's tests. Fieller's theorem bounds the ratio.

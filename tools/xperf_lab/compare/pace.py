@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Take out of paired timings what the core's own pace put in.
 
-A busy sibling thread or a lower clock makes one run of a pair a quarter dearer, and slows
+A busy sibling thread or a lower clock makes one run of a pair a quarter slower, and slows
 xperf's fixed run of stores with it. That pace is used as a control variate.
 """
 

@@ -32,7 +32,7 @@ class Isa:
     costly: tuple[tuple[re.Pattern[str], str], ...]
 
     def cost(self, text: str) -> str | None:
-        """Say why an instruction is dear, or return None for an ordinary one."""
+        """Say why an instruction is costly, or return None for an ordinary one."""
         return next((why for pattern, why in self.costly if pattern.match(text)), None)
 
     def normalise(self, text: str) -> str:

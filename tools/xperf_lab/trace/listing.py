@@ -15,7 +15,7 @@ from xperf_lab.trace.model import Trace
 
 
 def cells(arch: str, line: Line, times: str | None = None) -> list[str]:
-    """Return the columns of one line: how often, where, what, its source, and why it is dear."""
+    """Return the columns of one line: how often, where, what, its source, and why it is costly."""
     instruction = line.instruction
     cost = ISAS[arch].cost(instruction.text)
     return [
@@ -58,7 +58,7 @@ def summary(trace: Trace) -> str:
         user = {"span": "user", **trace.user, "total": sum(trace.user.values())}
         rows = [[*row, str(user.get(row[0], ""))] for row in rows]
     lines += ["", *table(rows)]
-    if dear := costly(trace):
-        rows = [["costly instructions [!]", "count"], *([why, str(n)] for why, n in dear.items())]
+    if found := costly(trace):
+        rows = [["costly instructions [!]", "count"], *([why, str(n)] for why, n in found.items())]
         lines += ["", *table(rows)]
     return "\n".join([*lines, "", CAVEAT]) + "\n"
