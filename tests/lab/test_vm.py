@@ -7,6 +7,7 @@ import string
 import subprocess
 import zlib
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -21,6 +22,7 @@ from xperf_lab.vm import (
     check_boot,
     initramfs,
     kernel_options,
+    qemu,
     run_guest,
 )
 from xperf_lab.vm.console import Console
@@ -176,3 +178,8 @@ def test_kvm_is_refused_with_the_reason(host_kernel, trials):
     foreign = replace(host_kernel, arch=next(name for name in ARCHES if name != host_arch()))
     with pytest.raises(UnsupportedError, match=f"not {foreign.arch}"):
         accel.resolve_accel(foreign, BootSpec(accel="kvm"))
+
+
+def test_x86_cpus_take_turns_so_that_the_kernel_can_patch_its_code():
+    boot = BootSpec(accel="emulated", cpus=2)
+    assert "tcg,thread=single" in qemu.command("x86_64", boot, Path("image"), Path("initrd"), True)

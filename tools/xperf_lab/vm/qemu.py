@@ -14,6 +14,10 @@ TITLE = "QEMU"
 
 _VIRTIO_SERIAL = {"x86_64": "virtio-serial-pci,ioeventfd=off", "arm64": "virtio-serial-device"}
 
+# With a thread for each CPU, QEMU can keep a translation of the INT3 that x86 writes while it
+# patches a static key, and then any kernel dies of "Oops: int3".  8.1 made that rarer.
+_THREADS = {"x86_64": "single", "arm64": "multi"}
+
 # Files that QEMU writes beside the initramfs.
 BULK_OUTPUT = "output"
 RESET_LOG = "resets.log"
@@ -49,7 +53,7 @@ def command(arch: str, boot: BootSpec, image: Path, initramfs: Path, stamps: boo
     accelerator = {
         "kvm": ["-accel", "kvm"],
         "exact": ["-accel", "tcg", "-icount", f"shift={target.icount_shift},sleep=off"],
-        "emulated": ["-accel", "tcg,thread=multi"],
+        "emulated": ["-accel", f"tcg,thread={_THREADS[arch]}"],
     }
     bulk = str(initramfs.with_name(BULK_OUTPUT)).replace(",", ",,")
     return [

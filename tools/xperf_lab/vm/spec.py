@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from xperf_lab.errors import UsageError
 
-# "emulated" runs the CPUs in parallel with no exact counter: for stress tests, not figures.
+# "emulated" has no exact counter: for stress tests, not figures.
 ACCELERATORS = ("auto", "kvm", "exact", "emulated")
 
 EMULATOR_NAMES = ("qemu", "bochs")
