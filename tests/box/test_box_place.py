@@ -160,3 +160,9 @@ def test_a_study_resumes_after_a_client_was_killed(box, release, on_box, repo, t
 def test_a_place_that_does_not_exist_is_not_waited_for(release, on_box):
     status, _, errors = on_box(*RUN, "--place-tags", "cpu=zen4", "--release", release)
     assert status == 2 and "no labgrid place has cpu=zen4; the places are one" in errors
+
+
+def test_a_study_says_so_for_each_variant(release, on_box, tmp_path):
+    (tmp_path / "s.toml").write_text(STUDY)
+    status, _, errors = on_box("study", tmp_path / "s.toml", "--place", "two", "-o", tmp_path / "o")
+    assert (status, errors.count("no labgrid place has name=two")) == (4, 2), errors

@@ -83,3 +83,8 @@ def test_a_box_without_a_kernel_says_what_to_do(box, study):
     status, _, errors = study(STUDY)
     assert status == 4 and "`xperf-lab box install` has put no kernel there" in errors
     assert box.boots == []
+
+
+def test_a_host_that_ssh_would_misread_is_bad_usage(lab, tmp_path):
+    done = lab("study", "mitigations", "--host=-oProxyCommand=x", "-o", tmp_path / "out")
+    assert done.returncode == 2 and "is not an ssh destination" in done.stderr

@@ -48,14 +48,14 @@ def by_ssh(variant: Variant) -> Iterator[Access]:
 class Box:
     """One box, for the length of a command. It is first contacted when a variant needs it."""
 
-    def __init__(self, connection: AbstractContextManager[Access], stack: ExitStack) -> None:
-        self._connection, self._stack = connection, stack
+    def __init__(self, connect: Connect, variant: Variant, stack: ExitStack) -> None:
+        self._connect, self._variant, self._stack = connect, variant, stack
         self._installed: dict[str, str] = {}
 
     @cached_property
     def access(self) -> Access:
         """The way to it."""
-        return self._stack.enter_context(self._connection)
+        return self._stack.enter_context(self._connect(self._variant))
 
     @cached_property
     def driver(self) -> box.Driver:
@@ -127,6 +127,8 @@ class BoxTarget:
     _release: str = ""
 
     def check(self) -> None:
+        if self.variant.host:
+            box.Shell(self.variant.host, self.variant.ssh_config)
         boot_options.parse_user(self.variant.boot.append)
         if self.variant.builds and self.variant.kernel.slim:
             raise UsageError("--slim leaves out the drivers that a box needs")

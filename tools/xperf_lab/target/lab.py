@@ -28,7 +28,7 @@ class Lab(ExitStack):
         """Return the means to boot a variant. No machine is contacted yet."""
         for field, connect in _WAYS.items():
             if getattr(variant, field):
-                machine = self._boxes.setdefault(variant.box, box.Box(connect(variant), self))
+                machine = self._boxes.setdefault(variant.box, box.Box(connect, variant, self))
                 return box.BoxTarget(variant, job, machine)
         return GuestTarget(variant, job)
 
