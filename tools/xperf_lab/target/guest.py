@@ -45,6 +45,10 @@ class GuestTarget:
         return f"Linux {kernel.release} {kernel.arch} on {model} ({boot.accel})"
 
     def code(self) -> str:
+        return self._code
+
+    @cached_property
+    def _code(self) -> str:
         from xperf_lab.trace.elf import text_digest
 
         return text_digest(self._kernel.vmlinux)
