@@ -19,8 +19,10 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -222,6 +224,45 @@ static void run_all(void)
 	fclose(file);
 }
 
+static bool on_command_line(const char *word)
+{
+	FILE *file = fopen("/proc/cmdline", "re");
+	char *line = file ? read_string(file) : NULL;
+	bool found = line && strstr(line, word);
+
+	free(line);
+	if (file)
+		fclose(file);
+	return found;
+}
+
+/* qemu.py says why these CPUs come late, and need a process that pauses. */
+static void start_late_cpus(void)
+{
+	pid_t pauser = fork();
+	glob_t found;
+
+	if (pauser < 0)
+		die("fork");
+	while (!pauser) {
+#ifdef __x86_64__
+		asm volatile("pause");
+#endif
+	}
+	if (!glob("/sys/devices/system/cpu/cpu[1-9]*/online", 0, NULL, &found)) {
+		for (size_t i = 0; i < found.gl_pathc; i++) {
+			int fd = open(found.gl_pathv[i], O_WRONLY | O_CLOEXEC);
+
+			if (fd < 0 || write(fd, "1", 1) < 0)
+				die(found.gl_pathv[i]);
+			close(fd);
+		}
+		globfree(&found);
+	}
+	kill(pauser, SIGKILL);
+	waitpid(pauser, NULL, 0);
+}
+
 /* Only there so that SIGCHLD interrupts ppoll(). */
 static void child_ended(int number)
 {
@@ -238,6 +279,8 @@ int main(void)
 	mount("devtmpfs", "/dev", "devtmpfs", 0, NULL);
 	mount("debugfs", "/sys/kernel/debug", "debugfs", 0, NULL);
 	mount("tracefs", "/sys/kernel/tracing", "tracefs", 0, NULL);
+	if (on_command_line(" xperf-lab.late_cpus"))
+		start_late_cpus();
 	open_bulk_port();
 	setenv("PATH", "/usr/bin:/bin:/usr/sbin:/sbin", 1);
 

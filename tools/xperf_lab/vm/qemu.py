@@ -29,6 +29,9 @@ _PIT_ONLY = "nolapic_timer"
 # Where the local APIC's timer must be calibrated, an instruction takes 2**4 ns.
 _APIC_SHIFT = 4
 _NO_CALIBRATION = ("no_timer_check", "tsc_early_khz=1000000")
+# Before 8.1, a counting QEMU turns to the next CPU only when one pauses or halts, and Linux
+# before 6.5 does neither while it waits for a new CPU.  So init starts them, beside a pause loop.
+_LATE_CPUS = ("maxcpus=1", "xperf-lab.late_cpus")
 
 # Files that QEMU writes beside the initramfs.
 BULK_OUTPUT = "output"
@@ -67,6 +70,8 @@ def command_line(arch: str, boot: BootSpec, stamps: bool) -> str:
     if arch == "x86_64" and boot.accel == "exact":
         words += [] if _needs_apic_timer(arch, boot) else [_PIT_ONLY]
         words += _NO_CALIBRATION
+        if boot.cpus > 1 and not any(cmdline.has(boot.append, n) for n in ("maxcpus", "nosmp")):
+            words += _LATE_CPUS
     return kernel_command_line(arch, boot, stamps, words)
 
 
