@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from xperf_lab import resources, vm
-from xperf_lab.kernel import KernelSpec, build
+from xperf_lab.kernel import KernelSpec, build, workspace
 
 # DEBUG_ENTRY, noinstr validation and IBT exist on x86 alone.
 pytestmark = [pytest.mark.full, pytest.mark.parametrize("arch", ["x86_64"], indirect=True)]
@@ -15,15 +15,25 @@ FRAGMENTS = ("debug", "debug-x86_64", "caches-off")
 
 
 @pytest.fixture(scope="module")
-def debug_kernel(arch):
+def debug_spec(arch):
     fragments = tuple(resources.KCONFIG / f"{name}.config" for name in FRAGMENTS)
     fragments += (Path(__file__).with_name("mtrr.config"),)
-    return build(KernelSpec(arch=arch, fragments=fragments, entry_work=True))
+    return KernelSpec(arch=arch, fragments=fragments, entry_work=True)
 
 
-def test_it_builds_without_a_warning(debug_kernel):
-    log = debug_kernel.log.read_text()
-    assert "vmlinux" in log
+@pytest.fixture(scope="module")
+def debug_kernel(debug_spec):
+    return build(debug_spec)
+
+
+def test_it_builds_without_a_warning(debug_spec, debug_kernel):
+    """A cached build's log may be empty, so what the series touches is compiled again."""
+    with workspace(debug_spec) as space:
+        for path in space.recipe.changes:
+            if path.endswith((".c", ".S")):
+                (space.objects / path).with_suffix(".o").unlink(missing_ok=True)
+        log = space.make("vmlinux")
+    assert "kernel/xperf" in log and "vmlinux.o" in log
     assert [row for row in log.splitlines() if "warning" in row.lower()] == []
 
 
