@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Bochs, for what QEMU's emulation of x86-64 lacks: PCID, IBRS, SSBD, MD_CLEAR and IBT."""
+"""Bochs, for what QEMU's emulation of x86-64 lacks: PCID, IBRS, SSBD, MD_CLEAR, IBT and FRED."""
 
 import re
 import shutil
@@ -21,6 +21,8 @@ _LOADER = {
 }
 _PROGRAMS = {"bochs": "bochs-term", "genisoimage": "genisoimage"}
 
+FRED_MODEL = "wildcat_lake"  # from Bochs 3.1 on
+
 # Instructions in one of its seconds, which is also its TSC's rate, whatever CPUID says.
 _HZ = 50_000_000
 _OPTIONS = (
@@ -37,20 +39,20 @@ display_library: term
 megs: {memory}
 cpu: model={model}, ips={hz}, reset_on_triple_fault=0, ignore_bad_msrs=1
 romimage: file=$BXSHARE/BIOS-bochs-latest, options=fastboot
-vgaromimage: file=$BXSHARE/VGABIOS-lgpl-latest
 ata0-master: type=cdrom, path=boot.iso, status=inserted
 boot: cdrom
 com1: enabled=1, mode=file, dev=/dev/fd/3
 clock: sync=none, time0=946684800
 speaker: enabled=0
-sound: driver=dummy
 log: {log}
 error: action=ignore
 """
 # Only under its debugger does the counter advance with each instruction.  Bochs 3 needs a flag.
+# One that is built without sound refuses to be told to keep quiet.
 _START = """\
 cd "$0" || exit
 bochs --help 2>&1 | grep -q -e -debugger && set -- -debugger "$@"
+bochs --help features 2>&1 | grep -q -e sb16 -e es1370 && set -- "$@" 'sound: driver=dummy'
 TERM=dumb exec bochs -q -f bochsrc -rc debugger "$@" 3>&1 >&2"""
 
 
