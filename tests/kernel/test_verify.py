@@ -50,6 +50,17 @@ def test_the_series_is_sound(source, arch, lab):
     assert done.stdout.count("passed") == 5.5 * len(ROUTES[arch])
 
 
+def test_it_is_sound_with_llvm_and_preempt_rt_and_on_arm64_64k_pages(arch, lab):
+    names = ["rt.config", *["64k.config"] * (arch == "arm64")]
+    fragments = tuple(Path(__file__).with_name(name) for name in names)
+    options = [word for path in fragments for word in ("--fragment", path)]
+    done = lab("verify", "--arch", arch, "--cc", "clang", *options, "--timeout", 600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count("passed") == 5.5 * len(ROUTES[arch])
+    built = build(KernelSpec(arch=arch, cc="clang", fragments=fragments)).describe()["options"]
+    assert {"CONFIG_LD_IS_LLD", "CONFIG_AS_IS_LLVM", "CONFIG_PREEMPT_RT"} <= built.keys()
+
+
 def test_misplaced_hooks_are_named(lab, tmp_path):
     status, found = verify_edited(
         lab,

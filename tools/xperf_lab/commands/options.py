@@ -118,7 +118,10 @@ def add_kernel_options(parser: argparse.ArgumentParser) -> None:
         "--cflags", default="", metavar="FLAGS", help="more compiler flags, as in --cflags=-O1"
     )
     group.add_argument(
-        "--cc", default="", metavar="COMPILER", help="compile with this, such as clang, not gcc"
+        "--cc",
+        default="",
+        metavar="COMPILER",
+        help="compile with this, not gcc; clang means LLVM=1 where LLVM's binutils are installed",
     )
 
 

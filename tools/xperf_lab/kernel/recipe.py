@@ -1,19 +1,29 @@
 # SPDX-License-Identifier: GPL-2.0
 """Everything that goes into a kernel, read once, and the cache keys that follow from it."""
 
-import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from xperf_lab import process, resources, ui
+from xperf_lab import resources, ui
 from xperf_lab.errors import UsageError
-from xperf_lab.kernel import cache, config, patches, repair, series, slim, source, symbols
+from xperf_lab.kernel import (
+    cache,
+    config,
+    patches,
+    repair,
+    series,
+    slim,
+    source,
+    symbols,
+    toolchain,
+)
 from xperf_lab.kernel.arch import ARCHES, Arch
 from xperf_lab.kernel.config import Setting
 from xperf_lab.kernel.patches import Changes, PatchMismatch
 from xperf_lab.kernel.source import Source
 from xperf_lab.kernel.spec import KernelSpec
+from xperf_lab.kernel.toolchain import Toolchain
 
 DELETED = "deleted"
 
@@ -27,7 +37,12 @@ class Recipe:
     changes: Changes  # what the series and --patch do to the source
     base: dict[str, str] | None  # None for tinyconfig
     settings: tuple[Setting, ...]  # what the fragments ask for, each option once
-    compiler: str
+    toolchain: Toolchain
+
+    @property
+    def compiler(self) -> str:
+        """The versions of the compiler and the linker."""
+        return self.toolchain.versions
 
     @property
     def arch(self) -> Arch:
@@ -82,7 +97,7 @@ def prepare(spec: KernelSpec) -> Recipe:
         config.require_arch(base, spec.arch)
     settings = _read_fragments(spec)
     extra = [patches.load(Path(path)) for path in spec.patches]
-    compiler = _compiler_version(spec)
+    tools = toolchain.find(spec)
 
     named = source.VERSION.fullmatch(spec.kernel)
     if (
@@ -105,7 +120,7 @@ def prepare(spec: KernelSpec) -> Recipe:
         changes = patches.changes(found.tree, extra, on_top_of=changes)
     if base:
         base = _repaired(base, found.tree, config.values(settings))
-    return Recipe(spec, found, changes, base, settings, compiler)
+    return Recipe(spec, found, changes, base, settings, tools)
 
 
 def _repaired(base: dict[str, str], tree: Path, asked: dict[str, str]) -> dict[str, str]:
@@ -137,10 +152,3 @@ def _read_fragments(spec: KernelSpec) -> tuple[Setting, ...]:
             last.pop(setting.name, None)  # among the members of a choice, the last one wins
             last[setting.name] = setting
     return tuple(last.values())
-
-
-def _compiler_version(spec: KernelSpec) -> str:
-    arch = ARCHES[spec.arch]
-    compiler = shlex.split(spec.cc) or [arch.require_gcc()]
-    tools = (compiler, [f"{arch.cross_compile}ld"])
-    return "; ".join(process.output([*tool, "--version"]).partition("\n")[0] for tool in tools)

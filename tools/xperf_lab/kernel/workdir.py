@@ -148,11 +148,10 @@ class Workspace:
     def _make(
         self, arguments: tuple[str, ...], env: Mapping[str, str], compiled: Callable[[str], None]
     ) -> str:
-        cc = self.recipe.spec.cc
         command = [
             *("make", "--no-print-directory", "-C", str(self.source), f"O={self.objects}"),
             f"-j{len(os.sched_getaffinity(0))}",
-            *([f"CC={cc}"] if cc else []),
+            *self.recipe.toolchain.variables,
             *arguments,
         ]
         self._remember(running=True)

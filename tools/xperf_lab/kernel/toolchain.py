@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The compiler and the binutils that build a kernel."""
+
+import re
+import shlex
+import shutil
+from dataclasses import dataclass
+
+from xperf_lab import process
+from xperf_lab.kernel.arch import ARCHES
+from xperf_lab.kernel.spec import KernelSpec
+
+# What LLVM=1 makes kbuild run in place of GNU's.
+_LLVM = (
+    "ld.lld",
+    "llvm-ar",
+    "llvm-nm",
+    "llvm-objcopy",
+    "llvm-objdump",
+    "llvm-readelf",
+    "llvm-strip",
+)
+# kbuild takes LLVM's folder or the suffix of its programs, but not both.
+_CLANG = re.compile(r"(?P<folder>.+/)clang|clang(?P<suffix>-\d+)?")
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """The words for make, and the first lines of the compiler's and the linker's --version."""
+
+    variables: tuple[str, ...]
+    versions: str
+
+
+def find(spec: KernelSpec) -> Toolchain:
+    """Return a spec's tools.  clang goes with LLVM's binutils if they are all there."""
+    arch = ARCHES[spec.arch]
+    compiler = shlex.split(spec.cc) or [arch.require_gcc()]
+    variables = [f"CC={spec.cc}"] if spec.cc else []
+    linker = f"{arch.cross_compile}ld"
+    if clang := next(filter(None, map(_CLANG.fullmatch, compiler)), None):
+        folder, suffix = clang.groups("")
+        if all(shutil.which(folder + name + suffix) for name in _LLVM):
+            variables.append(f"LLVM={folder or suffix or 1}")
+            linker = folder + _LLVM[0] + suffix
+    said = (process.output([*tool, "--version"]) for tool in (compiler, [linker]))
+    return Toolchain(tuple(variables), "; ".join(text.partition("\n")[0] for text in said))
