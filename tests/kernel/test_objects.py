@@ -17,7 +17,8 @@ FOLDERS = {"x86_64": "arch/x86/", "arm64": "arch/arm64/"}
 INCLUDED = ("asm-offsets", "xperf_64", "entry-xperf")
 
 
-def touched(arch, patches=SERIES):
+def touched(arch, patches=SERIES[:-1]):
+    """The last patch is for FRED, whose files the small config does not build."""
     text = "".join(patch.read_text() for patch in patches)
     names = set(re.findall(r"^\+\+\+ b/(\S+)\.[cS]$", text, re.MULTILINE))
     ours = (name for name in names if name.startswith(FOLDERS[arch]) or "arch/" not in name)
@@ -59,9 +60,9 @@ def test_without_the_option_the_code_is_that_of_an_unpatched_kernel(arch, tmp_pa
     assert [name for name in objects if texts[0][name] != texts[1][name]] == []
 
 
-@pytest.mark.parametrize("count", range(2, len(SERIES)))
+@pytest.mark.parametrize("count", range(2, len(SERIES) - 1))
 def test_each_patch_builds(count, tmp_path):
-    """The first patch is a header that the second includes, and the last is documentation."""
+    """The first patch is a header that the second includes, and the last two add no code here."""
     patches = SERIES[:count]
     arch = "arm64" if "arm64" in patches[-1].name else "x86_64"
     hooked = any(f"{FOLDERS[arch].split('/')[1]}-xperf-enable" in patch.name for patch in patches)
@@ -109,7 +110,7 @@ def test_debians_config_builds_it(arch, debian_configs, tmp_path):
     options = all_options(arch, tmp_path, "CONFIG_DEBUG_INFO_NONE=y", *ON_TOP_OF_DEBIAN[arch])
     spec = KernelSpec(arch=arch, config=debian_configs(arch), fragments=options)
     with workspace(spec) as space:
-        compile_quietly(space, touched(arch))
+        compile_quietly(space, touched(arch, SERIES))
 
 
 def test_the_fullest_arm64_trampoline_still_fits(tmp_path):

@@ -43,7 +43,9 @@ def test_the_series_file_lists_every_patch_in_order(name):
 
 @pytest.mark.parametrize("name", FOLDERS)
 def test_a_line_adds_only_hooks(name):
-    assert [p.name for p in patches_of(name)] == [p.name for p in patches_of(DEFAULT_LINE)]
+    *names, fred = (p.name for p in patches_of(DEFAULT_LINE))
+    has_fred = tuple(map(int, re.findall(r"\d+", name))) >= (6, 9)
+    assert [p.name for p in patches_of(name)] == names + [fred] * has_fred
     for patch in (p for p in patches_of(name) if p.resolve().parent.name != "common"):
         text = patch.read_text()
         assert "new file mode" not in text and len(re.findall(r"^\+(?!\+\+)", text, re.M)) < 50

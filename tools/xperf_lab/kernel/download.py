@@ -17,7 +17,12 @@ INSTALLED_SOURCES = Path("/usr/src")
 KERNEL_ORG = "https://cdn.kernel.org/pub/linux/kernel"
 
 # Debian suites that carry a line which the running release may lack.
-EXTRA_SUITES = {"6.1": "bookworm", "6.12": "trixie", "7.3": "trixie-backports"}
+EXTRA_SUITES = {
+    "6.1": "bookworm",
+    "6.12": "trixie",
+    "7.2": "trixie-backports",
+    "7.3": "trixie-backports",
+}
 DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 
 NETWORK_TIMEOUT = 30
