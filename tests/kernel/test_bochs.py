@@ -21,6 +21,10 @@ WARNING = re.compile(r"\[ cut here \].*?\[ end trace", re.DOTALL)
 BOCHS_FAULT = re.compile(r"topology_common\.c|xstate\.c|RIP: 0010:entry_SYSCALL_64\+0x0/")
 
 
+def without_bochs_faults(console):
+    return WARNING.sub(lambda one: "" if BOCHS_FAULT.search(one[0]) else one[0], console)
+
+
 @pytest.fixture(scope="module")
 def x86():
     return build(KernelSpec(arch="x86_64"))
@@ -81,7 +85,7 @@ def path(request, x86, debian_configs, check_output):
     def run(commands, files, append="", check=True):
         options = replace(boot, append=f"{boot.append} {append}")
         output = vm.run_guest(kernel, options, commands, files)
-        said = WARNING.sub(lambda one: "" if BOCHS_FAULT.search(one[0]) else one[0], output.console)
+        said = without_bochs_faults(output.console)
         check_output(replace(output, console=said, results=output.results if check else []))
         assert ("Indirect Branch Tracking enabled" in said) == (request.param == "IBT")
         return output.results

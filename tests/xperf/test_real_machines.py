@@ -74,5 +74,4 @@ def test_a_result_says_that_the_cpus_fred_was_not_used(sim):
 
     assert "FRED" not in rendered()
     assert "for the IDT, though this CPU has FRED" in rendered(SIM_FRED=1)
-    sim.write({"/proc/cpuinfo": "".join(f"processor: {n}\nflags: sse fred\n" for n in range(512))})
-    assert "FRED" not in rendered(SIM_FRED=1)
+    assert "FRED" not in rendered(SIM_FRED=1, SIM_FRED_ON=1)

@@ -23,6 +23,7 @@ struct cpu_identity {
 	const char *hypervisor;
 	const char *emulator;
 	bool has_fred;
+	bool uses_fred;		/* the kernel has turned it on */
 	bool undefined_exits;	/* the hypervisor intercepts an undefined instruction */
 	bool stamp_exits;	/* it may intercept the kernel's first stamp */
 };

@@ -163,7 +163,7 @@ static struct finding check_pcid(const struct machine *m)
 
 static struct finding check_delivery(const struct machine *m)
 {
-	if (m->uses_fred)
+	if (m->identity.uses_fred)
 		return ok("FRED");
 	if (m->identity.has_fred)
 		return note("the figures are for the IDT, though this CPU has FRED", NULL);

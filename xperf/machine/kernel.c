@@ -17,7 +17,7 @@ static const struct {
 		"the kernel was booted without xperf=on",
 		"add xperf=on to the kernel command line" },
 	[XPERF_STATUS_FRED] = {
-		"the kernel uses FRED, whose entry code takes no stamps",
+		"the kernel uses FRED, and its series has no hooks for that",
 		"add fred=off to the kernel command line" },
 	[XPERF_STATUS_XEN_PV] = {
 		"in a Xen PV guest every crossing goes through the hypervisor",

@@ -74,7 +74,6 @@ static enum tristate control_bit(const struct kernel_support *support, uint64_t 
 void machine_read(struct machine *m, int cpu)
 {
 	const char *load = sysfs_read("/proc/loadavg");
-	const char *flags = cpuinfo_field(cpu, "flags");
 	struct utsname names;
 
 	*m = (struct machine){ .cpu = cpu };
@@ -90,7 +89,6 @@ void machine_read(struct machine *m, int cpu)
 	m->vulnerabilities = read_vulnerabilities();
 	m->pcid = arch_has_pcid();
 	m->seccomp = prctl(PR_GET_SECCOMP, 0UL, 0UL, 0UL, 0UL) > 0;
-	m->uses_fred = flags && strstr(format("%s ", flags), " fred ");
 	m->load = load ? atof(load) : -1;
 
 	arch_identify(cpu, &m->identity);

@@ -16,7 +16,7 @@ struct vulnerability {
 struct machine {
 	const char *kernel, *kernel_build, *cmdline, *boot_id, *hostname, *clocksource, *preempt;
 	struct vulnerability *vulnerabilities;	/* ends with a NULL name */
-	bool pcid, seccomp, uses_fred;
+	bool pcid, seccomp;
 	bool seccomp_wanted;			/* then a filter is nothing to warn of */
 	double load;				/* negative if unknown */
 

@@ -83,6 +83,8 @@ static void put_environment(struct json *json, const struct machine *m)
 	json_bool(json, "nohz_full", m->nohz_full);
 	put_text(json, "preempt", m->preempt);
 	json_number(json, "load", m->load < 0 ? NAN : m->load);
+	if (arch_timer.id == XPERF_COUNTER_TSC)
+		put_text(json, "delivery", m->identity.uses_fred ? "fred" : "idt");
 	put_tristate(json, "pcid_enabled", m->pcid_enabled);
 	put_tristate(json, "dcache_off", m->dcache_off);
 	put_tristate(json, "icache_off", m->icache_off);

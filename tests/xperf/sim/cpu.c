@@ -13,6 +13,7 @@
  *	SIM_READ_NS		how long a read of the counter takes outside the stubs
  *	SIM_GUEST		a hypervisor intercepts #UD, and ignores CR0.CD
  *	SIM_FRED		the CPU has FRED
+ *	SIM_FRED_ON		the kernel uses it
  *	SIM_MISPLACE		the stamp that comes too early or too late for a delay
  *	SIM_ARMED_NS		what arming adds to entry
  *	SIM_SKIP_NS		what skipping a handler saves
@@ -278,6 +279,7 @@ void arch_identify(int cpu, struct cpu_identity *identity)
 		.core_type = is_efficiency_core() ? "efficiency" : "performance",
 		.hypervisor = guest ? "KVM" : "none",
 		.has_fred = getenv("SIM_FRED"),
+		.uses_fred = getenv("SIM_FRED_ON"),
 		.undefined_exits = guest,
 	};
 }

@@ -103,9 +103,7 @@ class Driver:
     def options(self, kernel: Record, boot: Boot) -> list[str]:
         """Return what is added to the usual command line."""
         words = [*boot_options.SAFETY, *(["xperf=on"] if kernel.stamps else [])]
-        if self.facts.arch == "x86_64":
-            # FRED takes no stamps, and a kernel without them must compare.  No config can be
-            # relied on to turn it off, since KVM selects it.
+        if self.facts.arch == "x86_64" and not kernel.takes_fred:
             words.append("fred=off")
         if boot.isolate is not None:
             words += boot_options.isolation(boot.isolate, self.facts["cpus"])

@@ -16,6 +16,7 @@ from xperf_lab.box.shell import Shell, UnreachableError, write_file
 from xperf_lab.box.survey import STATE, Facts, Record, survey
 from xperf_lab.errors import FailedError, LabError, UnsupportedError, UsageError
 from xperf_lab.files import sha256_file
+from xperf_lab.kernel import config
 from xperf_lab.package.payload import Payload, unpack
 
 _INITRAMFS = {
@@ -44,6 +45,7 @@ def record_for(facts: Facts, payload: Payload) -> Record:
         stamps=payload.stamps,
         initramfs=checks.makes_initramfs(facts, payload),
         image_sha256=sha256_file(payload.image),
+        takes_fred=not payload.stamps or "CONFIG_XPERF_FRED" in config.read(payload.config),
     )
 
 
@@ -53,7 +55,7 @@ def steps(facts: Facts, kernel: Record) -> list[Step]:
     release = shlex.quote(kernel.release)
     record = path(f"{STATE}/{kernel.release}.json")
     modules = path(f"/lib/modules/{kernel.release}")
-    config = path(f"/boot/config-{kernel.release}")
+    options = path(f"/boot/config-{kernel.release}")
     folder = path(kernel.folder)
     found = [
         Step(
@@ -67,7 +69,7 @@ def steps(facts: Facts, kernel: Record) -> list[Step]:
             f"rm -rf {modules}",
             reads="modules",
         ),
-        Step("copy the config", f"cat >{config}", f"rm -f {config}", reads="config"),
+        Step("copy the config", f"cat >{options}", f"rm -f {options}", reads="config"),
         Step(
             "copy the image",
             f"mkdir -p {folder}\ncat >{folder}/vmlinuz",

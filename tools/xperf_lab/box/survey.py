@@ -29,6 +29,7 @@ class Record:
     stamps: bool
     initramfs: bool
     image_sha256: str
+    takes_fred: bool = False  # a series without its hooks has no stamps under FRED
 
     def dumps(self) -> str:
         """Return the one line that the box keeps."""

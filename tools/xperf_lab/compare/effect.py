@@ -21,7 +21,7 @@ NOTHING = (
 _READ_BACK = re.compile(
     r"vulnerabilities\..*|CONFIG_(?!LOCALVERSION$).*|build\.(code|kernel)"
     r"|hostname|cpu_model|microcode|pcid|pcid_enabled|[di]cache_off|isolated|nohz_full"
-    r"|clocksource|governor|boost|smt_siblings|preempt|settings\.with"
+    r"|clocksource|governor|boost|smt_siblings|preempt|delivery|settings\.with"
 )
 _OPTIONS_SHOWN = 4
 

@@ -19,9 +19,10 @@ def warnings(study: Study, variant: Variant, runs: Sequence[Run]) -> list[str]:
 
 
 def unmet(variant: Variant, runs: Sequence[Run]) -> str | None:
-    """Explain a variant whose mitigation the kernel did not turn on, as on a CPU without it."""
+    """Explain a variant whose feature the kernel did not turn on, as on a CPU without it."""
     for run in runs if variant.expect else ():
-        states = host(run).get("vulnerabilities") or {}
+        states = {"delivery": (run.get("environment") or {}).get("delivery")}
+        states |= host(run).get("vulnerabilities") or {}
         if not any(fnmatchcase(f"{name}: {states[name]}", variant.expect) for name in states):
             return f"is {NOT_IN_EFFECT} on this CPU: the kernel does not report '{variant.expect}'"
     return None

@@ -4,7 +4,6 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from os.path import exists, expanduser, isdir
@@ -35,6 +34,8 @@ MOST_WORKLOADS = 100
 _Spec = TypeVar("_Spec", Variant, Workload, KernelSpec, BootSpec)
 
 _ACCELS = ("auto", "kvm", "exact")
+# What a study may need of the CPU, and the model of Bochs that has it, if not its default.
+_NEEDS = {"pcid": None, "fred": bochs.FRED_MODEL}
 _LONGEST_CACHES_OFF = 3600
 
 _XPERF_KEYS = ("probes", "samples", "time", "working_set", "detail", "with")
@@ -127,8 +128,7 @@ def _variants(top: Table, overrides: Mapping[str, Any]) -> tuple[Variant, ...]:
     baseline = _on(baseline, *map(overrides.get, ("host", "place", "place_tags")))
     baseline = _set(baseline, **{key: overrides.get(key) for key in BOX_SETTINGS})
     baseline = _set(baseline, tune=False if overrides.get("no_tune") else None)
-    emulator = _emulator(baseline, section, overrides.get("emulator"))
-    baseline = replace(baseline, boot=_set(baseline.boot, emulator=emulator))
+    baseline = replace(baseline, boot=_emulated(baseline, section, overrides.get("emulator")))
     variants = {baseline.name: baseline}
     for section in top.tables("variant", MOST_VARIANTS):
         section.allow(("name", "only", *_SETTINGS, *ARCHES), "[[variant]]")
@@ -151,17 +151,22 @@ def _on(
     return moved if moved.box else variant
 
 
-def _emulator(baseline: Variant, section: Table, asked: str | None) -> str | None:
-    """Choose one for the whole study, since its variants must compare."""
-    needs, named = section.text("needs", ("pcid",)), section.text("emulator", EMULATORS)
+def _emulated(baseline: Variant, section: Table, asked: str | None) -> BootSpec:
+    """Choose one emulator for the whole study, since its variants must compare."""
+    needs, named = section.text("needs", _NEEDS), section.text("emulator", EMULATORS)
     arch, boot = baseline.kernel.arch, baseline.boot
-    free = not (asked or named or baseline.box or boot.cpu_model)
+    free = (asked or named) in (None, "bochs") and not (baseline.box or boot.cpu_model)
+    boot = _set(boot, emulator=asked or named)
     if needs and free and arch == "x86_64" and likely_accel(arch, boot) == "exact":
-        with suppress(UnsupportedError):
-            bochs.check(arch, boot)
+        fitting = _set(boot, emulator="bochs", cpu_model=_NEEDS[needs])
+        try:
+            bochs.check(arch, fitting)
+        except (UnsupportedError, UsageError):
+            ui.warn(f"QEMU's emulation has no {needs.upper()}, and there is no Bochs with it")
+        else:
             ui.note(f"Using Bochs, since QEMU's emulation has no {needs.upper()}")
-            return "bochs"
-    return asked or named
+            return fitting
+    return boot
 
 
 def _name(section: Table, default: str | None = None) -> str:

@@ -30,8 +30,9 @@ def _binary(arch: str) -> Path:
 
 
 def watch(kernel: Kernel, boot: vm.BootSpec) -> Iterator[str]:
-    """Run it on two CPUs under signals, migration and hotplug, and yield what went wrong."""
-    boot, files = replace(boot, accel="emulated", cpus=2), {"/bin/stress": _binary(kernel.arch)}
+    """Run it under signals, and on two CPUs migration and hotplug.  Yield what went wrong."""
+    boot = replace(boot, accel="emulated", cpus=1 if boot.emulator == "bochs" else 2)
+    files = {"/bin/stress": _binary(kernel.arch)}
     output = vm.run_guest(kernel, boot, [["/bin/stress", str(CROSSINGS)]], files)
     yield from [row for row in output.console.splitlines() if COMPLAINT.search(row)][:1]
     (ran,) = output.results

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from xperf_lab import vm
-from xperf_lab.errors import FailedError, LabError
+from xperf_lab.errors import FailedError, LabError, UnsupportedError, UsageError
 from xperf_lab.kernel import Kernel, KernelSpec, build
 from xperf_lab.results.model import PARTS
 from xperf_lab.trace.model import Trace
 from xperf_lab.trace.record import record_all
 from xperf_lab.verify import bystander, nops, placement
-from xperf_lab.verify.routes import ROUTES, on_route
+from xperf_lab.verify.routes import FRED, ROUTES, on_route
 
 _NULL_PROBES = ("syscall-null", "fault-null", "trap-null")
 _PROBES = ("syscall", "fault", *_NULL_PROBES)
@@ -39,12 +39,25 @@ def verify(spec: KernelSpec, kernel: Kernel, boot: vm.BootSpec) -> Iterator[Verd
     # One that does not boot at all would run into the time limit once for each check.
     vm.run_guest(kernel, replace(boot, accel="exact"), [[vm.XPERF, "--version"]])
     padded = functools.cache(lambda: _with_nops(spec))
-    for name in ROUTES[spec.arch]:
-        route = _Route(kernel, on_route(spec.arch, name, replace(boot, accel="exact")), padded)
+    fred = "CONFIG_X86_FRED" in kernel.describe()["options"]
+    for name in [*ROUTES[spec.arch], *[FRED] * fred]:
+        routed = on_route(spec.arch, name, replace(boot, accel="exact"))
+        if name == FRED and (why := _unavailable(spec.arch, routed)):
+            yield Verdict("all", name, [], why)
+            continue
+        route = _Route(kernel, routed, padded)
         checks = {"spans": route.spans, "edges": route.edges, "handler": route.handler}
         checks |= {"switch": route.switch} if "switch" in name else {}
         checks |= {"nops": route.nops, "canary": route.canary}
         yield from (_verdict(check, name, run) for check, run in checks.items())
+
+
+def _unavailable(arch: str, boot: vm.BootSpec) -> str:
+    try:
+        vm.check_boot(arch, boot)
+    except (UnsupportedError, UsageError) as error:
+        return str(error).splitlines()[0]
+    return ""
 
 
 def _verdict(check: str, route: str, run: Callable[[], Iterable[str]]) -> Verdict:

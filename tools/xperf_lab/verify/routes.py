@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Every way from user mode into the kernel that QEMU can show."""
+"""Every way from user mode into the kernel that an emulator can show."""
 
 from dataclasses import replace
 
-from xperf_lab.vm import BootSpec, qemu
+from xperf_lab.vm import BootSpec, bochs, qemu
 
 # The CPU model and the boot option of each.
 ROUTES = {
@@ -15,10 +15,15 @@ ROUTES = {
         "switch+bhb": ("neoverse-n1", "kpti=1"),
     },
 }
+# One more, for a kernel that is built with it.
+FRED = "fred"
 
 
 def on_route(arch: str, route: str, boot: BootSpec) -> BootSpec:
     """Return a boot that takes a route, unless its own model or options say otherwise."""
+    if route == FRED:
+        append = f"pti=off fred=on {boot.append}"
+        return replace(boot, emulator="bochs", cpu_model=bochs.FRED_MODEL, append=append)
     model, option = ROUTES[arch][route]
     model = boot.cpu_model or qemu.available(arch, model)
     return replace(boot, cpu_model=model, append=f"{option} {boot.append}")

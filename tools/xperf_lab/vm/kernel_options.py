@@ -26,8 +26,6 @@ def kernel_command_line(arch: str, boot: BootSpec, stamps: bool, emulators: Iter
         words.append(_NO_LAYOUT_EFFECTS)
     if arch == "x86_64" and boot.accel != "kvm" and cmdline.has(boot.append, "highres"):
         words.append("tsc=reliable")  # with no other clock to check it by, timers stay coarse
-    if arch == "x86_64" and boot.accel == "kvm":
-        words.append("fred=off")  # FRED takes no stamps, and kernels without them must compare
     if stamps and not cmdline.has(boot.append, "xperf"):
         words.append("xperf=on")
     line = " ".join([*words, *cmdline.as_typed(boot.append)])

@@ -2,6 +2,7 @@
 /* The TSC, and what CPUID says. */
 #include <cpuid.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "arch/arch.h"
 #include "os/sysfs.h"
@@ -87,6 +88,18 @@ static bool has_fred(void)
 	return r.eax & SUBLEAF_1_EAX_FRED;
 }
 
+/*
+ * Without FRED, SYSCALL leaves its return address in RCX.  /proc/cpuinfo would not do:
+ * some kernels list a feature that they were built without.
+ */
+static bool syscall_keeps_rcx(void)
+{
+	long number = SYS_getppid, rcx = 0;
+
+	asm volatile("syscall" : "+a" (number), "+c" (rcx) : : "r11", "memory");
+	return !rcx;
+}
+
 void arch_identify(int cpu, struct cpu_identity *identity)
 {
 	identity->model = cpuinfo_field(cpu, "model name");
@@ -95,6 +108,7 @@ void arch_identify(int cpu, struct cpu_identity *identity)
 	identity->hypervisor = hypervisor();
 	identity->emulator = strcmp(identity->hypervisor, "QEMU") ? NULL : "QEMU";
 	identity->has_fred = has_fred();
+	identity->uses_fred = identity->has_fred && syscall_keeps_rcx();
 	identity->undefined_exits = strcmp(identity->hypervisor, "none");
 }
 
