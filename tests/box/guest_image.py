@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Bootstrap the Debian guest that stands in for a lab box, once, into the cache.
+"""Bootstrap the Debian guests that stand in for lab boxes, once, into the cache.
 
-The disk is assembled from plain files, with no loop device and no mount.  It
-boots through GRUB under a BIOS and through systemd-boot under UEFI.
+A disk is assembled from plain files, with no loop device and no mount.
 """
 
 import fcntl
@@ -11,30 +10,57 @@ import os
 import shlex
 import shutil
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
+from xperf_lab.kernel import ARCHES
+
 SCRIPTS = Path(__file__).with_name("guest")
-SUITE = "bookworm"
-PACKAGES = [
-    "linux-image-cloud-amd64", "initramfs-tools", "zstd", "systemd-sysv", "udev", "iproute2",
-    "openssh-server", "sudo", "grub2-common", "grub-pc-bin", "ucf", "systemd-boot-efi",
-    "python3", "python3-rich",
-]  # fmt: skip
-# Sizes in MiB: GRUB's core image, the EFI system partition, /boot and /.
+COMMON = "zstd systemd-sysv udev iproute2 openssh-server sudo grub2-common"
+
+
+@dataclass(frozen=True)
+class Kind:
+    """guest/NAME.sh installs its bootloader, from the packages that are only downloaded."""
+
+    name: str
+    packages: str
+    downloads: str = ""
+    suite: str = "bookworm"
+    arch: str = "x86_64"
+
+
+DEBIAN = Kind(
+    "debian",
+    "initramfs-tools grub-pc-bin ucf systemd-boot-efi python3 python3-rich",
+    "grub-pc systemd-boot",
+)
+SECURE = Kind("secure", "dracut lvm2 grub-efi-amd64-bin grub-efi-amd64-signed shim-signed")
+# The first suite whose GRUB reads such entries.  Its dracut would wait for a root for ever.
+BLS = Kind("bls", "dracut grub-efi-amd64-bin passwd", suite="forky")
+ARM64 = Kind("arm64", "?essential apt mawk mount initramfs-tools grub-efi-arm64-bin", arch="arm64")
+
+# Sizes in MiB: GRUB's core image, the EFI system partition, /boot, / and room for LVM.
 PARTITIONS = """label: gpt
 start=1MiB, size=1MiB, type=21686148-6449-6E6F-744E-656564454649
 start=2MiB, size=128MiB, type=uefi
-start=130MiB, size=128MiB, type=linux
-start=258MiB, size=1200MiB, type=linux
+start=130MiB, size=192MiB, type=linux
+start=322MiB, size=1200MiB, type=linux
+start=1522MiB, size=1210MiB, type=lvm
 """
 FILESYSTEMS = """
 mkdir root && tar -C root -xf root.tar
-cp root/boot/vmlinuz-* vmlinuz && cp root/boot/initrd.img-* initrd
+cp root/boot/vmlinuz-* vmlinuz
+[ -f root/etc/ssh/ssh_host_ed25519_key ] ||
+    ssh-keygen -q -t ed25519 -N '' -C guest -f root/etc/ssh/ssh_host_ed25519_key
 cp root/etc/ssh/ssh_host_ed25519_key.pub host_key.pub
-mv root/boot boot && mkdir root/boot
+mv root/boot boot && mkdir -p root/boot root/mnt root/proc root/sys
+# Packages that are only unpacked have made no initramfs, so the root serves as one.
+cp boot/initrd.img-* initrd ||
+    (cd root && find . -path ./usr/share -prune -o -print | cpio -o -H newc >../initrd)
 mkfs.vfat -C esp $((128 * 1024)) && dd if=esp of=disk.raw bs=1M seek=2 conv=notrunc,sparse
-mke2fs -q -t ext4 -d boot -E offset=$((130 << 20)) disk.raw 128M
-mke2fs -q -t ext4 -d root -E offset=$((258 << 20)) disk.raw 1200M
+mke2fs -q -t ext4 -d boot -E offset=$((130 << 20)) disk.raw 192M
+mke2fs -q -t ext4 -d root -E offset=$((322 << 20)) disk.raw 1200M
 rm -rf root boot esp root.tar
 """
 
@@ -49,57 +75,73 @@ def _run(folder, *argv, **options):
     return done.stdout
 
 
-def _bootstrap(folder, mirror):
+def _bootstrap(folder, kind, mirror):
     _run(folder, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", "key")
+    shutil.copy(SCRIPTS / "first-boot.sh", folder)
+    shutil.copy(SCRIPTS / f"{kind.name}.sh", folder / "install.sh")
     key = shlex.quote((folder / "key.pub").read_text().strip())
+    configure = f'sh -c {shlex.quote((SCRIPTS / "configure.sh").read_text())} configure "$1"'
     hooks = [
-        'chroot "$1" useradd --create-home --password "*" lab',
         f'for home in root home/lab; do mkdir -p "$1/$home/.ssh"; '
         f'echo {key} >"$1/$home/.ssh/authorized_keys"; done',
-        'chroot "$1" sh -c "cd /root && apt-get download grub-pc systemd-boot"',
-        "upload first-boot.sh /root/first-boot.sh",
+        *(f"upload {name} /root/{name}" for name in ("first-boot.sh", "install.sh")),
         'chmod +x "$1/root/first-boot.sh"; echo labbox >"$1/etc/hostname"',
     ]
-    shutil.copy(SCRIPTS / "first-boot.sh", folder)
-    configure = shlex.quote((SCRIPTS / "configure.sh").read_text())
+    debian = "arm64" if kind.arch == "arm64" else "amd64"
+    if kind.arch == "x86_64":
+        hooks.append('chroot "$1" useradd --create-home --password "*" lab')
+        if kind.downloads:
+            hooks.append(f'chroot "$1" sh -c "cd /root && apt-get download {kind.downloads}"')
+        options = ["--variant=apt", f"--essential-hook={configure}"]
+        options += [f"--customize-hook={hook}" for hook in hooks]
+    else:
+        # Without binfmt_misc this machine cannot run the packages' scripts.
+        options = ["--variant=extract", *(f"--extract-hook={hook}" for hook in (configure, *hooks))]
+    # A mirror that holds a snapshot needs the setting that this machine has for it.
+    setting = _run(folder, "apt-config", "dump", "Acquire::Check-Valid-Until").strip()
+    options += [f"--aptopt={setting}"] * bool(setting)
+    packages = f"linux-image-cloud-{debian} {COMMON} {kind.packages}".split()
     _run(
-        folder, "mmdebstrap", "--mode=unshare", "--variant=apt", "--architectures=amd64",
-        "--include=" + ",".join(PACKAGES), f'--essential-hook=sh -c {configure} configure "$1"',
-        *(f"--customize-hook={hook}" for hook in hooks), SUITE, "root.tar", *mirror,
+        folder, "mmdebstrap", "--mode=unshare", f"--architectures={debian}",
+        *(f"--include={name}" for name in packages), *options, kind.suite, "root.tar", *mirror,
     )  # fmt: skip
 
 
 def _assemble(folder):
-    _run(folder, "truncate", "--size=1460M", "disk.raw")
+    _run(folder, "truncate", "--size=2734M", "disk.raw")
     _run(folder, "sfdisk", "--quiet", "disk.raw", input=PARTITIONS)
     _run(folder, "fakeroot", "sh", "-ec", FILESYSTEMS)
 
 
-def _install_bootloaders(folder):
+def _install_bootloader(folder, arch):
+    init = f"{'init' if arch.name == 'x86_64' else 'rdinit'}=/root/first-boot.sh"
     console = _run(
-        folder, "qemu-system-x86_64", "-accel", "tcg", "-m", "512", "-nodefaults", "-no-reboot",
+        folder, arch.qemu, "-accel", "tcg", "-machine", arch.qemu_machine, "-m", "1536",
+        *("-cpu", "cortex-a53") * (arch.name == "arm64"), "-nodefaults", "-no-reboot",
         "-display", "none", "-serial", "stdio", "-drive", "file=disk.raw,format=raw,if=virtio",
         "-kernel", "vmlinuz", "-initrd", "initrd",
-        "-append", "root=/dev/vda4 console=ttyS0 quiet panic=-1 init=/root/first-boot.sh",
+        "-append", f"root=/dev/vda4 ro console={arch.console} quiet panic=-1 {init}",
         stdin=subprocess.DEVNULL, timeout=1800,
     )  # fmt: skip
     assert "first boot: finished" in console, console[-4000:]
+    (folder / "initrd").unlink()
 
 
-def image(cache, mirror):
+def image(cache, mirror, kind=DEBIAN):
     """Return the folder that holds disk.raw, the ssh key and the guest's host key."""
-    recipe = b"".join(path.read_bytes() for path in sorted(SCRIPTS.glob("*.sh")))
-    recipe += repr((SUITE, PACKAGES, PARTITIONS, FILESYSTEMS)).encode()
+    scripts = ("configure", "first-boot", kind.name)
+    recipe = b"".join((SCRIPTS / f"{name}.sh").read_bytes() for name in scripts)
+    recipe += repr((kind, COMMON, PARTITIONS, FILESYSTEMS)).encode()
     folder = cache / "test-guest" / hashlib.sha256(recipe).hexdigest()[:16]
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with open(folder.parent / "lock", "w") as lock:
+    with open(folder.with_name(f"{kind.name}.lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
-            unfinished = folder.with_name("unfinished")
+            unfinished = folder.with_name(f"{kind.name}.unfinished")
             shutil.rmtree(unfinished, ignore_errors=True)
             unfinished.mkdir()
-            _bootstrap(unfinished, mirror)
+            _bootstrap(unfinished, kind, mirror)
             _assemble(unfinished)
-            _install_bootloaders(unfinished)
+            _install_bootloader(unfinished, ARCHES[kind.arch])
             unfinished.rename(folder)
     return folder

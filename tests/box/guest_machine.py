@@ -4,14 +4,18 @@
 import shutil
 import socket
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from xperf_lab import process
+from xperf_lab.kernel import ARCHES
 
-OVMF = Path("/usr/share/OVMF")
+CPU = {"x86_64": "qemu64", "arm64": "cortex-a53"}
+FIRMWARE = {"x86_64": "/usr/share/OVMF/OVMF_{}_4M{}.fd", "arm64": "/usr/share/AAVMF/AAVMF_{}{}.fd"}
+OWNER = "00000000-0000-0000-0000-000000000001"
 PATIENCE = 1200
 
 
@@ -60,9 +64,26 @@ def _free_port():
         return probe.getsockname()[1]
 
 
+def _firmware(arch, variables, trusted):
+    """The certificate becomes a machine owner's key, as mokutil would make it."""
+    code, blank = (FIRMWARE[arch].format(part, ".ms" * bool(trusted)) for part in ("CODE", "VARS"))
+    shutil.copy(blank, variables)
+    if trusted:
+        editor = Path(sys.executable).with_name("virt-fw-vars")
+        process.output([editor, "--inplace", variables, "--add-mok", OWNER, trusted])
+    return [
+        *("-global", "driver=cfi.pflash01,property=secure,value=on") * bool(trusted),
+        *("-drive", f"if=pflash,format=raw,readonly=on,file={code}"),
+        *("-drive", f"if=pflash,format=raw,file={variables}"),
+    ]
+
+
 @contextmanager
-def running(image, folder, name, user, uefi, cpu="qemu64"):
-    """Start a guest on a copy of image, and add it to folder's ssh config."""
+def running(image, folder, name, user, uefi, cpu=None, arch="x86_64", trusted=None):
+    """Start a guest on a copy of image, and add it to folder's ssh config.
+
+    Given a certificate to trust, it has Secure Boot on.
+    """
     port = _free_port()
     (folder / "known_hosts").write_text(f"guest {(image / 'host_key.pub').read_text()}")
     with (folder / "ssh_config").open("a") as config:
@@ -82,8 +103,9 @@ def running(image, folder, name, user, uefi, cpu="qemu64"):
         # After a reset, QEMU 7.2 takes minutes to load a kernel over code that it has
         # translated.  So every reboot ends it, and it is started again.
         "sh", "-c", 'while "$@" -no-reboot; do :; done', "sh",
-        "qemu-system-x86_64", "-accel", "tcg,thread=single", "-machine", "pc", "-m", "512",
-        "-cpu", cpu, "-smp", "1" if uefi else "2", "-nodefaults", "-display", "none",
+        ARCHES[arch].qemu, "-accel", "tcg,thread=single", "-m", "768",
+        "-machine", "q35,smm=on" if trusted else ARCHES[arch].qemu_machine,
+        "-cpu", cpu or CPU[arch], "-smp", "1" if uefi else "2", "-nodefaults", "-display", "none",
         "-chardev", f"file,id=console,path={name}.console,append=on", "-serial", "chardev:console",
         "-device", "i6300esb", "-monitor", f"unix:{name}.monitor,server=on,wait=off",
         "-drive", f"file={disk},if=virtio,cache=unsafe",
@@ -91,10 +113,6 @@ def running(image, folder, name, user, uefi, cpu="qemu64"):
         "-device", "virtio-net-pci,netdev=net,romfile=",
     ]  # fmt: skip
     if uefi:
-        shutil.copy(OVMF / "OVMF_VARS_4M.fd", folder / f"{name}.vars")
-        command += [
-            "-drive", f"if=pflash,format=raw,readonly=on,file={OVMF / 'OVMF_CODE_4M.fd'}",
-            "-drive", f"if=pflash,format=raw,file={name}.vars",
-        ]  # fmt: skip
+        command += _firmware(arch, folder / f"{name}.vars", trusted)
     with process.spawn(command, cwd=folder) as qemu:
         yield Guest(name, folder / "ssh_config", folder / f"{name}.console", qemu, port)

@@ -10,17 +10,16 @@ import signal
 import subprocess
 import sys
 import tarfile
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from tests.bisect import kernel_history
 from tests.box import fleet, guest_image, guest_machine
+from tests.box.guest_kernel import BOOT_STATE, PANIC, QUICK, at_once, package, succeeded
 
 from xperf_lab import box, process, results
 from xperf_lab.box import survey
 from xperf_lab.errors import UnsupportedError
-from xperf_lab.kernel import KernelSpec, cache, configure, host_arch
+from xperf_lab.kernel import cache, host_arch
 from xperf_lab.package.payload import unpack
 from xperf_lab.vm import xperf_binary
 
@@ -29,10 +28,6 @@ pytestmark = [
     pytest.mark.skipif(host_arch() != "x86_64", reason="the guest is bootstrapped for x86-64"),
 ]
 
-HERE = Path(__file__).parent
-QUICK = ("--probe", "syscall,fault", "--xperf-args=--samples 256", "--lease", "1200")
-# Without its initramfs the kernel has no disk driver, and panics for want of a root.
-PANIC = "initcall_blacklist=populate_rootfs"
 # So that xperf takes lab2's counter for a real one.  Its figures serve the test, and nothing else.
 DISGUISED = "qemu64,hypervisor=off"
 STUDY = """
@@ -50,23 +45,6 @@ pattern = '(\\d+)'
 unit = "lines"
 better = "lower"
 """
-BOOT_STATE = """
-find /boot /etc/default /etc/grub.d /etc/kernel /etc/systemd -type f ! -name random-seed \
-    -exec md5sum {} + | sort
-find /boot /etc /lib/modules /var/lib -maxdepth 2 | sort
-ls /sys/firmware/efi/efivars 2>/dev/null | grep -E 'LoaderEntry(Default|OneShot)' || :
-"""
-
-
-def at_once(*jobs):
-    with ThreadPoolExecutor() as pool:
-        return [future.result() for future in [pool.submit(job) for job in jobs]]
-
-
-def succeeded(done):
-    assert done.returncode == 0, done.stderr
-    print(done.stderr, done.stdout)
-    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -77,17 +55,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def packages(lab, folder):
     """One kernel in the three kinds of package, from a gzipped config.  The deb is signed."""
-    own = KernelSpec(fragments=(HERE / "guest/kernel.config",), stamps=False)
-    (folder / "config.gz").write_bytes(gzip.compress(configure(own).read_bytes()))
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout key.pem -out cert.pem"
-    process.output(["openssl", *request.split()], cwd=folder)
-    signing = {"deb": ("--sign-key", "key.pem", "--sign-cert", "cert.pem")}
-
-    def build(kind):
-        options = ("--config", "config.gz", "--package", kind, *signing.get(kind, ()))
-        return folder / succeeded(lab("build", *options, cwd=folder)).strip()
-
-    return {kind: build(kind) for kind in ("deb", "rpm", "tar")}
+    return {k: package(lab, folder, k, signed=k == "deb") for k in ("deb", "rpm", "tar")}
 
 
 @pytest.fixture(scope="module")

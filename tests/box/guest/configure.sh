@@ -40,6 +40,16 @@ put usr/share/initramfs-tools/modules.d/guest <<END
 virtio_pci
 virtio_blk
 END
+put etc/dracut.conf.d/zz-guest.conf <<END
+hostonly=no
+do_strip=no
+do_hardlink=no
+early_microcode=no
+compress="zstd -1"
+drivers=" virtio_pci virtio_blk dm_mod "
+filesystems=" ext4 "
+omit_dracutmodules=" i18n terminfo resume virtiofs qemu qemu-net lunmask nvdimm hwdb "
+END
 put etc/ssh/sshd_config.d/guest.conf <<END
 UsePAM no
 PasswordAuthentication no
