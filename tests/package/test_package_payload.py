@@ -10,8 +10,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from xperf_lab import process
 from xperf_lab.errors import UsageError
 from xperf_lab.package import image
+from xperf_lab.package.builder import FORMATS
 from xperf_lab.package.payload import unpack
 
 RELEASE = "6.12.1-xperf"
@@ -83,3 +85,17 @@ def test_a_signature_is_a_certificate_table(tmp_path, size):
     struct.pack_into("<II", data, 0xE8, 0x1000, size)
     (tmp_path / "image").write_bytes(data)
     assert image.is_signed(tmp_path / "image") == bool(size)
+
+
+def test_rpmbuild_finds_the_objects_when_called_as_linux_6_1_does(tmp_path):
+    """rpm 4.20 did not.  This takes whichever is first in PATH."""
+    (tmp_path / "image").touch()
+    (tmp_path / "spec").write_text(
+        "%define debug_package %{nil}\n"
+        "Name: kernel\nSummary: k\nVersion: 6.1\nRelease: 1\nLicense: GPL\n%description\nk\n"
+        "%install\ninstall -D image %{buildroot}/boot/image\n%files\n/boot/image\n"
+    )
+    form = FORMATS["rpm"]
+    options = form.arguments[1].format(objects=tmp_path).removeprefix("RPMOPTS=")
+    process.output(["sh", "-c", f'rpmbuild {options} --define "_builddir ." -bb spec'], tmp_path)
+    assert len(list(tmp_path.glob(form.product))) == 1

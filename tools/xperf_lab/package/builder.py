@@ -46,8 +46,10 @@ FORMATS = {
         arguments=(
             "binrpm-pkg",
             # Fedora's dist tag would change the build number, and the image would be linked again.
-            "RPMOPTS=--nodeps --without devel --undefine dist"
-            " --define '_topdir {objects}/rpmbuild'",
+            # rpm 4.20 would leave the objects for a folder of its own, unless told to stay,
+            # and cannot take the relative one that Linux 6.1 names.
+            "RPMOPTS=--nodeps --without devel --undefine dist --build-in-place"
+            " --define '_topdir {objects}/rpmbuild' --define '_top_builddir {objects}/rpmbuild'",
         ),
         tools={"rpmbuild": "rpm", "rsync": "rsync"},
         product="rpmbuild/RPMS/*/kernel-[0-9]*.rpm",
