@@ -64,8 +64,8 @@ def install_deps(repo, tmp_path, write):
     (tmp_path / "bin").mkdir()
     for tool in ("cat", "env", "grep", "sed", "sort", "tr", "uniq"):
         (tmp_path / "bin" / tool).symlink_to(shutil.which(tool))
-    rows = "# A comment\nhave %had @sed\nnew [amd64] %fresh @new # why\nfar [arm64] %far\nx | y\n"
-    needs = write("list", rows + "snake [jammy]\n")
+    rows = "# A comment\nhave %had @sed\nnew [amd64] %fresh-fcRELEASE @new # why\n"
+    needs = write("list", rows + "far [arm64] %far\nx | y\nsnake [jammy]\n")
 
     def call(**scripts):
         for name, body in {"uname": "echo x86_64", **scripts}.items():
@@ -110,11 +110,16 @@ def test_an_ubuntu_release_gets_what_it_alone_needs(install_deps, codename, last
 
 
 def test_fedora_gets_its_own_packages(install_deps):
-    fedora = {"rpm": '[ "$4" = had ]', "id": "echo 1000", "sudo": 'exec "$@"', "new": "true"}
+    fedora = {
+        "rpm": '[ "$1" = -E ] && echo 43 || [ "$4" = had ]',
+        "id": "echo 1000",
+        "sudo": 'exec "$@"',
+        "new": "true",
+    }
     done = install_deps(**fedora, dnf='echo "dnf $*"')
     announcement, install = done.stderr.splitlines()
-    assert (done.returncode, announcement) == (0, "Installing with sudo dnf: fresh ")
-    assert install.startswith("dnf -y") and install.endswith(" install fresh")
+    assert (done.returncode, announcement) == (0, "Installing with sudo dnf: fresh-fc43 ")
+    assert install.startswith("dnf -y") and install.endswith(" install fresh-fc43")
     assert install_deps(**fedora, dnf="false").returncode == 3
 
 

@@ -205,3 +205,13 @@ def test_an_older_qemu_gets_a_model_that_it_has(write, tmp_path, monkeypatch, li
     monkeypatch.setattr(qemu, "_models", qemu._models.__wrapped__)
     assert qemu.cpu_model("arm64", BootSpec(accel="exact")) == model
     assert qemu.cpu_model("arm64", BootSpec(cpu_model="max")) == "max"
+
+
+def test_fedoras_cross_compiler_is_given_its_c_library(tmp_path, monkeypatch):
+    foreign = next(arch for arch in ARCHES.values() if not arch.native)
+    (library := tmp_path / f"{foreign.machine}-redhat-linux/sys-root/fc43").mkdir(parents=True)
+    monkeypatch.setattr(programs, "FEDORA_SYSROOTS", tmp_path)
+    monkeypatch.setenv("XPERF_CACHE", str(tmp_path / "cache"))
+    command = ["sh", "-c", 'echo "$@" >out/words']
+    made = programs.compiled("words", foreign.name, {}, lambda gcc: [*command, *gcc])
+    assert made.read_text() == f"--sysroot={library}\n"

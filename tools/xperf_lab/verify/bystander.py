@@ -26,7 +26,7 @@ def _binary(arch: str) -> Path:
         (header := Path(folder, "xperf.h")).write_bytes(abi.data)
         sources = {name: SOURCE / name for name in (*names, "probe.h")}
         sources["include/linux/xperf.h"] = header
-        return programs.compiled("stress", arch, sources, lambda gcc: [gcc, *flags, *names])
+        return programs.compiled("stress", arch, sources, lambda gcc: [*gcc, *flags, *names])
 
 
 def watch(kernel: Kernel, boot: vm.BootSpec) -> Iterator[str]:

@@ -11,33 +11,23 @@ from xperf_lab import files, process, resources, ui
 from xperf_lab.errors import FailedError, UnsupportedError, UsageError
 from xperf_lab.kernel import ARCHES, cache, host_arch
 
+FEDORA_SYSROOTS = Path("/usr")
 INIT_SOURCE = Path(__file__).with_name("init.c")
 
 
 def init_binary(arch: str) -> Path:
     """Return the guest's first process."""
 
-    def command(gcc: str) -> process.Command:
-        return [
-            gcc,
-            "-static",
-            "-O2",
-            "-s",
-            "-Wl,-Ttext-segment=0x10000000",
-            "-o",
-            "out/init",
-            "init.c",
-        ]
-
-    return compiled("init", arch, {"init.c": INIT_SOURCE}, command)
+    flags = ["-static", "-O2", "-s", "-Wl,-Ttext-segment=0x10000000", "-o", "out/init", "init.c"]
+    return compiled("init", arch, {"init.c": INIT_SOURCE}, lambda gcc: [*gcc, *flags])
 
 
 def xperf_binary(arch: str) -> Path:
     """Return the static xperf, with its symbol table."""
 
-    def command(gcc: str) -> process.Command:
+    def command(gcc: list[str]) -> process.Command:
         jobs = len(os.sched_getaffinity(0))
-        return ["make", "-C", "xperf", f"-j{jobs}", "O=../out", f"CC={gcc}"]
+        return ["make", "-C", "xperf", f"-j{jobs}", "O=../out", f"CC={' '.join(gcc)}"]
 
     needed = [
         *(path for path in resources.XPERF_SOURCE.rglob("*") if _is_source(path)),
@@ -61,8 +51,15 @@ def _is_source(path: Path) -> bool:
     return path.name == "Makefile" or path.suffix in (".c", ".h", ".S", ".mk", ".awk", ".sh")
 
 
+def _sysroot(arch: str) -> list[str]:
+    """Fedora's cross compilers have no C library, and do not look for the one that it packages."""
+    target = ARCHES[arch]
+    found = sorted(FEDORA_SYSROOTS.glob(f"{target.machine}-redhat-linux/sys-root/fc*"))
+    return [] if target.native else [f"--sysroot={path}" for path in found[-1:]]
+
+
 def compiled(
-    name: str, arch: str, sources: dict[str, Path], command: Callable[[str], process.Command]
+    name: str, arch: str, sources: dict[str, Path], command: Callable[[list[str]], process.Command]
 ) -> Path:
     """Return what a command, given gcc, leaves in out/NAME of a folder with the sources."""
     gcc = ARCHES[arch].require_gcc()
@@ -85,7 +82,7 @@ def compiled(
                 shutil.copy(path, work / place)
             (work / "out").mkdir()
             try:
-                process.output(command(gcc), work, process.build_environment())
+                process.output(command([gcc, *_sysroot(arch)]), work, process.build_environment())
             except FailedError as error:
                 if "cannot find -lc" not in str(error):
                     raise
