@@ -9,6 +9,7 @@ PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parent.parent
 
 PATCHES = ROOT / "patches"
+HARDEN = ROOT / "harden"
 KCONFIG = ROOT / "kconfig"
 STUDIES = ROOT / "studies"
 XPERF_SOURCE = ROOT / "xperf"

@@ -9,7 +9,7 @@ from pathlib import Path
 from xperf_lab import files
 from xperf_lab.campaign.runner import MOST_BOOTS
 from xperf_lab.errors import UsageError
-from xperf_lab.kernel import ARCHES, DEFAULT_LINE, KernelSpec, host_arch
+from xperf_lab.kernel import ARCHES, DEFAULT_LINE, KernelSpec, harden, host_arch
 from xperf_lab.kernel.arch import ALIASES
 from xperf_lab.kernel.source import VERSION
 from xperf_lab.target import Variant, Workload
@@ -110,6 +110,20 @@ def add_kernel_options(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="apply this patch on top of the series; repeatable",
     )
+    group.add_argument(
+        "--harden",
+        action="append",
+        default=[],
+        metavar="NAME,...",
+        help=f"compile with transforms of kR^X, to price them: {', '.join(harden.NAMES)}",
+    )
+    group.add_argument(
+        "--harden-seed",
+        type=int,
+        default=0,
+        metavar="N",
+        help="the seed of their random choices (default: 0)",
+    )
     add_series(group)
     group.add_argument(
         "--no-stamps", action="store_true", help="leave the series out, and measure totals only"
@@ -146,6 +160,8 @@ def kernel_spec(args: argparse.Namespace) -> KernelSpec:
         slim=args.slim,
         series=args.series,
         entry_work=args.entry_work,
+        harden=harden.parse(args.harden),
+        harden_seed=args.harden_seed,
     )
 
 

@@ -24,7 +24,7 @@ Measure a baseline and its variants, in an emulator or on lab boxes, and print t
 each and what was really in effect. Boots are interleaved. The same command resumes after an
 interruption, and tries failed variants again.
 
-STUDY is a TOML file, or one of the shipped studies: mitigations, kpti-pcid, hardening,
+STUDY is a TOML file, or one of the shipped studies: mitigations, kpti-pcid, hardening, fred,
 entry-work and caches-off."""
 
 EPILOG = """\

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from xperf_lab import files, ui
-from xperf_lab.kernel import cache, config, pool, repair, slim, symbols
+from xperf_lab.kernel import cache, config, harden, pool, repair, slim, symbols
 from xperf_lab.kernel.arch import ARCHES
 from xperf_lab.kernel.recipe import Recipe, prepare
 from xperf_lab.kernel.spec import KernelSpec
@@ -46,6 +46,8 @@ def build(spec: KernelSpec) -> Kernel:
     if spec.slim:
         report = kernel.image.with_name(slim.REPORT)
         ui.note(f"{report.read_text().splitlines()[0]} {report} lists them.")
+    if removed := spec.harden and harden.savings(kernel.vmlinux):
+        ui.note(removed)
     return kernel
 
 

@@ -10,6 +10,7 @@ from xperf_lab.errors import UsageError
 from xperf_lab.kernel import (
     cache,
     config,
+    harden,
     patches,
     repair,
     series,
@@ -116,6 +117,8 @@ def prepare(spec: KernelSpec) -> Recipe:
         ui.note(f"{spec.kernel} has the series already, and is built as it is")
     elif spec.stamps:
         changes = series.changes(found.tree, found.version, arch=spec.arch, port=spec.series)
+    if spec.harden:
+        changes = harden.changes(found, changes)
     if extra:
         changes = patches.changes(found.tree, extra, on_top_of=changes)
     if base:
@@ -143,6 +146,7 @@ def _read_fragments(spec: KernelSpec) -> tuple[Setting, ...]:
     names += ["entry-work.config"] if spec.entry_work else []
     names += ["vm-entry-work.config"] if spec.entry_work and not spec.config else []
     names += ["xperf.config"] if spec.stamps else []
+    names += [harden.FRAGMENT] if spec.harden else []
     last: dict[str, Setting] = {}
     for path in [*(resources.KCONFIG / name for name in names), *map(Path, spec.fragments)]:
         settings = config.read_settings(path)
@@ -151,4 +155,4 @@ def _read_fragments(spec: KernelSpec) -> tuple[Setting, ...]:
         for setting in settings:
             last.pop(setting.name, None)  # among the members of a choice, the last one wins
             last[setting.name] = setting
-    return tuple(last.values())
+    return (*last.values(), *harden.settings(spec))

@@ -25,12 +25,14 @@ class KernelSpec:
     slim: bool = False  # leave out of config what the guest cannot use
     series: Path | None = None  # a folder with the user's own port
     entry_work: bool = False  # add what recording and xperf's --with need
+    harden: tuple[str, ...] = ()  # transforms of kR^X
+    harden_seed: int = 0
 
     def title(self, version: str = "") -> str:
         """Return a few words for messages and listings."""
         words = [version or self.kernel, self.arch, "no-stamps" * (not self.stamps)]
         files = (f"+{Path(p).name}" for p in (self.config, *self.fragments, *self.patches) if p)
-        words += ["slim" * self.slim, "entry-work" * self.entry_work]
+        words += ["slim" * self.slim, "entry-work" * self.entry_work, ",".join(self.harden)]
         return " ".join(filter(None, [*words, *files, self.cc, self.cflags]))
 
     def __post_init__(self) -> None:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from xperf_lab import arguments, cmdline, resources, ui
 from xperf_lab.campaign.runner import MOST_BOOTS
 from xperf_lab.errors import UnsupportedError, UsageError
-from xperf_lab.kernel import ARCHES, KernelSpec, host_arch, source
+from xperf_lab.kernel import ARCHES, KernelSpec, harden, host_arch, source
 from xperf_lab.results import check_envelope
 from xperf_lab.study import table
 from xperf_lab.study.model import Study
@@ -51,6 +51,8 @@ _KERNEL_KEYS = (
     "cc",
     "slim",
     "entry_work",
+    "harden",
+    "harden_seed",
 )
 _BOOT_KEYS = (
     "append", "without", "with", "cpu_model", "cpus", "timeout", "caches_off", "expect", "note",
@@ -241,9 +243,18 @@ def _kernel(parent: KernelSpec, section: Table) -> KernelSpec:
         stamps=section.flag("stamps"),
         slim=section.flag("slim"),
         entry_work=section.flag("entry_work"),
+        harden=_harden(section),
+        harden_seed=section.count("harden_seed", harden.LARGEST_SEED, least=0),
         cc=section.text("cc"),
         cflags=" ".join([parent.cflags, *section.texts("cflags")]).strip(),
     )
+
+
+def _harden(section: Table) -> tuple[str, ...] | None:
+    try:
+        return harden.parse(section.texts("harden")) if "harden" in section else None
+    except UsageError as error:
+        raise section.error("harden", str(error)) from None
 
 
 def _append(inherited: str, section: Table) -> str:

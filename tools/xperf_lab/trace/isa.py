@@ -74,6 +74,7 @@ ISAS = {
             (r"vmm?call", costly.FIRMWARE),
             (r"clflush|clwb|wbinvd", costly.CACHE),
             (r"stac|clac", costly.USER_ACCESS),
+            (r"popf", costly.FLAGS),
             (r"i?div[bwlq]? ", costly.DIVISION),
             (r"rep\w* (movs|stos|cmps|scas|lods|ins|outs)", costly.STRING),
             (r"xsave|xrstor|fxsave|fxrstor", costly.FPU),

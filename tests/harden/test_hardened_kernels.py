@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Hardened kernels run as the plain one does, and their transforms are the real ones."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from tests.harden import unchecked_reads
+from tests.kernel.conftest import boot_on, check_output, programs  # noqa: F401
+from tests.kernel.test_selftests import REQUIRED, outcome, selftests  # noqa: F401
+
+from xperf_lab import process, vm
+from xperf_lab.kernel import KernelSpec, build, harden, workspace
+
+# ruff: noqa: F811
+pytestmark = [pytest.mark.full, pytest.mark.parametrize("arch", ["x86_64"], indirect=True)]
+
+TEST_PATCH = Path(__file__).with_name("krx-test.patch")
+# Each transform once.  The levels between differ from these only in what they leave out.
+VARIANTS = ("sfi-o3,xor", "mpx,decoy", "sfi-o0")
+CODE_READERS = ("alternative", "jump_label", "static_call", "traps", "../krx/krx", "../lib/insn")
+
+
+def spec_of(names):
+    return KernelSpec(arch="x86_64", harden=harden.parse([names]), patches=(TEST_PATCH,))
+
+
+@pytest.fixture(scope="module", params=VARIANTS)
+def names(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def hardened(arch, names):
+    return build(spec_of(names))
+
+
+def attempt(kernel, case):
+    """Return what the test code and the runtime printed."""
+    try:
+        console = vm.run_guest(kernel, vm.BootSpec(f"krx_test.run={case}", accel="emulated"), [])
+    except vm.GuestError as crash:
+        console = crash.output
+    return re.findall(
+        r"krx(?:_test)?: ((?:\w+ gave|stopped|a return).*?)\r?$", console.console, re.M
+    )
+
+
+def test_the_plain_kernel_allows_it_all(arch):
+    plain = build(spec_of(""))
+    said = [line for case in ("code", "data", "frames") for line in attempt(plain, case)]
+    assert said == ["code gave 1", "data gave 1", "frames gave 5"]
+
+
+def test_a_read_of_code_is_stopped_and_one_of_data_is_not(hardened):
+    assert attempt(hardened, "code") == ["stopped a read of the kernel's code"]
+    assert attempt(hardened, "data") == ["data gave 1"]
+
+
+def test_return_addresses_are_hidden_where_that_was_asked(hardened, names):
+    assert attempt(hardened, "frames") == [f"frames gave {0 if 'xor' in names else 5}"]
+    tripped = attempt(hardened, "decoy") == ["a return hit a tripwire"]
+    assert tripped == ("decoy" in names)
+
+
+def test_no_read_of_compiled_code_is_unchecked(hardened, names):
+    with workspace(spec_of(names)) as space:
+        made = {path.relative_to(space.objects) for path in space.objects.rglob("*.o")}
+        exempt = [path for path in made if (space.source / path).with_suffix(".S").exists()]
+        exempt += [f"arch/x86/kernel/{name}.o" for name in CODE_READERS]
+        listing = process.output(["nm", "--defined-only", *exempt], space.objects)
+    skipped = set(re.findall(r" [tTW] (\S+)", listing))
+    with hardened.vmlinux.open("rb") as file:
+        kernel = unchecked_reads.Kernel(file)
+    verdicts = {
+        f"{name} {address:#x}": checked
+        for name, start, size in kernel.functions()
+        if name not in skipped and not name.startswith(("__pfx_", "__SCT__"))
+        for (address, _), checked in kernel.reads(start, size).items()
+    }
+    print(len(verdicts), harden.savings(hardened.vmlinux))
+    assert len(verdicts) > 50_000
+    assert [place for place, checked in verdicts.items() if not checked] == []
+
+
+def test_it_is_safe_and_splits(hardened, boot_on, programs, check_output):
+    files, boot = (
+        programs("errnos", "stacks", "lifecycle"),
+        boot_on("switch", cpus=2, accel="emulated"),
+    )
+    commands = [["/bin/stress", "10000"], *([path] for path in files)]
+    output = vm.run_guest(hardened, boot, commands, files | programs("stress"))
+    check_output(output)
+    assert json.loads(output.results[0].stdout)["corrupted"] == 0
+    (run,) = vm.measure(hardened, boot_on("switch"), ["--probe", "all"])["runs"]
+    assert {"u2k", "entry", "handler", "exit", "k2u"} < set(run["probes"]["fault"]["spans"])
+
+
+def test_the_selftests_end_as_on_the_plain_kernel(hardened, kernel, boot_on, selftests):
+    chosen = sorted(f"/selftests/{name}" for name in REQUIRED["x86_64"])
+    boot = boot_on("switch", accel="emulated", cpu_model="EPYC,smap=off,+mpx")
+
+    def outcomes(one):
+        files = {name: selftests[name] for name in chosen}
+        return list(map(outcome, vm.run_guest(one, boot, [[n] for n in chosen], files).results))
+
+    assert outcomes(hardened) == outcomes(kernel)
+
+
+def test_mpx_refuses_a_cpu_without_it(arch):
+    with pytest.raises(vm.GuestError, match="this CPU has no MPX"):
+        vm.run_guest(build(spec_of("mpx,decoy")), vm.BootSpec(cpu_model="EPYC"), [])
