@@ -79,23 +79,24 @@ class _Route:
     def __init__(self, kernel: Kernel, boot: vm.BootSpec, padded: Callable[[], Kernel]) -> None:
         self._kernel, self._boot, self._padded = kernel, boot, padded
 
-    def _medians(self, kernel: Kernel) -> dict[str, dict[str, float]]:
+    def _shortest(self, kernel: Kernel) -> dict[str, dict[str, float]]:
+        """Not the median, which for a fault can lie on the edge between two paths."""
         (run,) = vm.measure(kernel, self._boot, ["--split", "--probe", ",".join(_PROBES)])["runs"]
-        medians = {
+        counts = {
             name: {
-                span: median
+                span: count
                 for span, figures in probe["spans"].items()
-                if (median := figures["p50"]) is not None
+                if (count := figures["min"]) is not None
             }
             for name, probe in run["probes"].items()
         }
-        if unsplit := [name for name in _PROBES if not medians.get(name, {}).keys() >= {*PARTS}]:
+        if unsplit := [name for name in _PROBES if not counts.get(name, {}).keys() >= {*PARTS}]:
             raise FailedError(f"no split of {', '.join(unsplit)}")
-        return medians
+        return counts
 
     @functools.cached_property
     def _counts(self) -> dict[str, dict[str, float]]:
-        return self._medians(self._kernel)
+        return self._shortest(self._kernel)
 
     @functools.cached_property
     def _traces(self) -> list[Trace]:
@@ -122,7 +123,7 @@ class _Route:
             yield from placement.finer_stamps(trace)
 
     def nops(self) -> Iterator[str]:
-        before, after = self._counts, self._medians(self._padded())
+        before, after = self._counts, self._shortest(self._padded())
         for probe in ("syscall", "fault"):
             growth = {span: int(after[probe][span] - n) for span, n in before[probe].items()}
             growth = {span: count for span, count in growth.items() if count}
