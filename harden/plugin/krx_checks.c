@@ -106,7 +106,8 @@ static void find_reads(rtx_insn *insn, vec<memory_read> *reads)
 	FOR_EACH_SUBRTX_VAR(iter, array, PATTERN(insn), NONCONST) {
 		rtx x = *iter;
 
-		if (GET_CODE(x) == SET)
+		/* BTS and its like set part of a word, and so read it. */
+		if (GET_CODE(x) == SET && GET_CODE(SET_DEST(x)) != ZERO_EXTRACT)
 			iter.substitute(SET_SRC(x));
 		else if (GET_CODE(x) == CALL)
 			iter.substitute(XEXP(XEXP(x, 0), 0));

@@ -95,14 +95,14 @@ static void late(void)
 {
 	free_bb_for_insn();
 	seed_for_function();
-	if (check)
-		mark_inline_assembly();
 	if (encrypt_returns)
 		krx_encrypt_return_address();
 	if (decoys)
 		krx_add_decoys();
 	if (permute)
 		krx_permute();
+	if (check)
+		mark_inline_assembly();
 }
 
 struct krx_pass : rtl_opt_pass {

@@ -93,16 +93,23 @@ static opaque long by_copy(const struct node *from)
 	return walk(NULL, (long)&copy);
 }
 
+/* With -Os, a BTS. */
+static opaque void by_setting_a_bit(unsigned long *word)
+{
+	*word |= 1UL << 40;
+}
+
 static void *map_at(unsigned long address)
 {
-	return mmap((void *)address, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANON | MAP_FIXED, -1, 0);
+	return mmap((void *)address, 1 << 20, PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANON | MAP_FIXED, -1, 0);
 }
 
 int main(int argc, char **argv)
 {
 	struct node *nodes = calloc(50, sizeof(*nodes));
 	const char *way = argc > 1 ? argv[1] : "";
-	const void *code = map_at(CODE), *data = map_at(CODE + (1UL << 32));
+	void *code = map_at(CODE), *data = map_at(CODE + (1UL << 32));
 
 	if (!nodes)
 		return 1;
@@ -117,6 +124,8 @@ int main(int argc, char **argv)
 		below_a_checked_field(code, 1);
 	else if (!strcmp(way, "copy"))
 		by_copy(code);
+	else if (!strcmp(way, "bit"))
+		by_setting_a_bit(code);
 	free(nodes);
 	return 0;
 }

@@ -3,6 +3,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,20 +11,23 @@ from tests.harden import unchecked_reads
 from tests.kernel.conftest import boot_on, check_output, programs  # noqa: F401
 from tests.kernel.test_selftests import REQUIRED, outcome, selftests  # noqa: F401
 
-from xperf_lab import process, vm
+from xperf_lab import process, resources, vm
 from xperf_lab.kernel import KernelSpec, build, harden, workspace
+from xperf_lab.study import reader
 
 # ruff: noqa: F811
 pytestmark = [pytest.mark.full, pytest.mark.parametrize("arch", ["x86_64"], indirect=True)]
 
 TEST_PATCH = Path(__file__).with_name("krx-test.patch")
-# Each transform once.  The levels between differ from these only in what they leave out.
-VARIANTS = ("sfi-o3,xor", "mpx,decoy", "sfi-o0")
+# Of the study, whose objects they share: each transform once.
+VARIANTS = ("sfi+xor", "mpx+decoy", "sfi-o0", "sfi-o1", "sfi-o2")
+ASSEMBLY_IN_C_FILES = ("__pfx_", "__SCT__", "__raw_callee_save_")
 CODE_READERS = ("alternative", "jump_label", "static_call", "traps", "../krx/krx", "../lib/insn")
 
 
-def spec_of(names):
-    return KernelSpec(arch="x86_64", harden=harden.parse([names]), patches=(TEST_PATCH,))
+def spec_of(name):
+    variants = reader.read(resources.STUDIES / "krx.toml", {}).variants
+    return next(replace(v.kernel, patches=(TEST_PATCH,)) for v in variants if v.name == name)
 
 
 @pytest.fixture(scope="module", params=VARIANTS)
@@ -48,7 +52,7 @@ def attempt(kernel, case):
 
 
 def test_the_plain_kernel_allows_it_all(arch):
-    plain = build(spec_of(""))
+    plain = build(spec_of("plain"))
     said = [line for case in ("code", "data", "frames") for line in attempt(plain, case)]
     assert said == ["code gave 1", "data gave 1", "frames gave 5"]
 
@@ -76,7 +80,7 @@ def test_no_read_of_compiled_code_is_unchecked(hardened, names):
     verdicts = {
         f"{name} {address:#x}": checked
         for name, start, size in kernel.functions()
-        if name not in skipped and not name.startswith(("__pfx_", "__SCT__"))
+        if name not in skipped and not name.startswith(ASSEMBLY_IN_C_FILES)
         for (address, _), checked in kernel.reads(start, size).items()
     }
     print(len(verdicts), harden.savings(hardened.vmlinux))
@@ -110,4 +114,23 @@ def test_the_selftests_end_as_on_the_plain_kernel(hardened, kernel, boot_on, sel
 
 def test_mpx_refuses_a_cpu_without_it(arch):
     with pytest.raises(vm.GuestError, match="this CPU has no MPX"):
-        vm.run_guest(build(spec_of("mpx,decoy")), vm.BootSpec(cpu_model="EPYC"), [])
+        vm.run_guest(build(spec_of("mpx+decoy")), vm.BootSpec(cpu_model="EPYC"), [])
+
+
+def test_the_seed_alone_decides_the_layout(arch):
+    def code(seed):
+        with workspace(replace(spec_of("sfi+xor"), harden_seed=seed)) as space:
+            (space.objects / "kernel/sys.o").unlink(missing_ok=True)
+            space.make("kernel/sys.o")
+            return process.output(["objdump", "-d", "kernel/sys.o"], space.objects)
+
+    assert code(1) == code(1) != code(0)
+
+
+def test_the_newest_line_is_hardened_without_stamps(arch):
+    names = harden.parse(["sfi-o3,xor"])
+    newest = build(KernelSpec("7.3", arch=arch, stamps=False, harden=names, patches=(TEST_PATCH,)))
+    assert attempt(newest, "code") == ["stopped a read of the kernel's code"]
+    assert attempt(newest, "frames") == ["frames gave 0"]
+    (run,) = vm.measure(newest, vm.BootSpec(accel="exact"), ["--probe", "syscall,fault"])["runs"]
+    assert [list(probe["spans"]) for probe in run["probes"].values()] == [["total"]] * 2

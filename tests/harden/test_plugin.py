@@ -48,10 +48,11 @@ def test_every_transform_keeps_what_a_program_computes(compiled, flags):
             assert process.output([compiled(names, *flags, seed=seed)]) == plain, (names, seed)
 
 
+@pytest.mark.parametrize("level", ["-O2", "-Os"])
 @pytest.mark.parametrize("check", ["", *COMPARING])
-def test_a_read_of_code_is_stopped(compiled, check):
-    program = compiled(check)
-    statuses = {subprocess.call([program, way]) for way in ("index", "merged", "copy")}
+def test_a_read_of_code_is_stopped(compiled, check, level):
+    program = compiled(check, level)
+    statuses = {subprocess.call([program, way]) for way in ("index", "merged", "copy", "bit")}
     assert statuses == {STOPPED if check else 0}
 
 

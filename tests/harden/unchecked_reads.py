@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Finds reads without a range check in a kernel's disassembly, with no code of the plugin's."""
 
+import functools
 import struct
 from bisect import bisect_right
 
@@ -12,6 +13,9 @@ GUARD = 16 << 20
 # Their operand in memory is no read, though Capstone may say so.
 NOT_READS = ("lea", "nop", "prefetch", "bnd", "set", "stos", "rep stos")
 STORES = ("mov", "movabs", "movbe", "movnti")
+# LKGS, SERIALIZE and TILERELEASE: Capstone lacks them, and they write no general register.
+UNKNOWN = tuple(map(bytes.fromhex, ("f20f00f7", "0f01e8", "c4e27849c0")))
+BUG_ENTRY, WARNING = struct.Struct("<i6xH"), 1
 WIDEST = {
     part: names.split()[0]
     for names in (
@@ -32,6 +36,17 @@ class Kernel:
         self.end = next(s["st_value"] for s in self.symbols if s.name == "_etext")
         marks = elf.get_section_by_name(".debug_krx_asm").data()
         self.inline = sorted(struct.iter_unpack("<2Q", marks))
+        # Where a computed goto may lead, and where BUG() ends the flow.
+        constants = elf.get_section_by_name(".rodata").data()
+        self.labels = set(memoryview(constants[: len(constants) // 8 * 8]).cast("Q"))
+        self.thunks = {s["st_value"] for s in self.symbols if "_indirect_thunk_" in s.name}
+        bugs = elf.get_section_by_name("__bug_table")
+        self.bugs = {
+            bugs["sh_addr"] + number * BUG_ENTRY.size + offset
+            for number, (offset, flags) in enumerate(BUG_ENTRY.iter_unpack(bugs.data()))
+            if not flags & WARNING
+        }
+        self.sizes = {start: size for _, start, size in self.functions()}
         self.decoder = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
         self.decoder.detail = True
 
@@ -47,12 +62,14 @@ class Kernel:
 
     def reads(self, start, size):
         """Return, for each read of a function that needs a check, whether it has one."""
-        offset = start - self.start
-        code = {i.address: i for i in self.decoder.disasm(self.text[offset : offset + size], start)}
-        assert sum(i.size for i in code.values()) == size, f"cannot decode all of {start:#x}"
+        code = {insn.address: insn for insn in self._decode(start, start + size)}
+        labels = self.labels.intersection(code) - {start}
         states, verdicts = {}, {}
+        edges = {at: list(self._successors(insn, labels)) for at, insn in code.items()}
+        work = [address for address, insn in code.items() if insn.mnemonic != "nop"]
+        led_to = {target for address in work for target in edges[address]}
         # What no known edge reaches, such as a target of asm goto, starts with nothing checked.
-        for root in code:
+        for root in [start, *sorted(work, key=led_to.__contains__)]:
             pending = [] if root in states else [(root, frozenset())]
             while pending:
                 address, state = pending.pop()
@@ -64,15 +81,49 @@ class Kernel:
                     for place in _places_read(insn):
                         verdicts[address, place] = _covers(state, place)
                 after = self._step(insn, state, code.get(address + insn.size))
-                pending += [(target, after) for target in _successors(insn)]
+                pending += [(target, after) for target in edges[address]]
         return verdicts
+
+    def _decode(self, start, end):
+        text = self.text[start - self.start : end - self.start]
+        while text:
+            for insn in self.decoder.disasm(text, start):
+                yield insn
+                text, start = text[insn.size :], start + insn.size
+            if text:
+                (unknown,) = filter(text.startswith, UNKNOWN)
+                text = text.replace(unknown, b"\x90" * len(unknown), 1)
+
+    @functools.cache  # noqa: B019
+    def _never_returns(self, operand):
+        """Say whether a call's target is a function that nothing leaves but further calls."""
+        start = int(operand, 16) if operand.startswith("0x") else None
+        if not self.sizes.get(start):
+            return False
+        inside = range(start, start + self.sizes[start])
+        text = self.text[start - self.start : inside.stop - self.start]
+        code = list(self.decoder.disasm_lite(text, start))
+        return sum(size for _, size, _, _ in code) == len(inside) and not any(
+            name in ("ret", "iretq") or (name == "jmp" and not _is_within(target, inside))
+            for _, _, name, target in code
+        )
+
+    def _successors(self, insn, labels):
+        ends = insn.mnemonic in ("jmp", "ret", "int3") or insn.address in self.bugs
+        if not (ends or (insn.mnemonic == "call" and self._never_returns(insn.op_str))):
+            yield insn.address + insn.size
+        if insn.group(capstone.CS_GRP_JUMP):
+            target = insn.operands[0].imm % (1 << 64)
+            direct = insn.operands[0].type == x86.X86_OP_IMM and target not in self.thunks
+            yield from [target] if direct else labels
 
     def _step(self, insn, state, following):
         """A state holds ("checked", place) and ("r11", place).
 
         A place is a base, an index, a scale and an offset.
         """
-        if insn.mnemonic == "call":
+        # Inline assembly calls only what keeps the registers that it has not declared.
+        if insn.mnemonic == "call" and not self.is_inline_assembly(insn.address):
             return frozenset()
         checked = None
         if insn.mnemonic == "cmp" and following and following.mnemonic == "jo":
@@ -92,6 +143,10 @@ class Kernel:
         if insn.mnemonic == "lea" and "r11" in written:
             state.add(("r11", _place(insn, insn.operands[1])))
         return frozenset(state)
+
+
+def _is_within(operand, addresses):
+    return operand.startswith("0x") and int(operand, 16) in addresses
 
 
 def _place(insn, operand):
@@ -114,10 +169,3 @@ def _places_read(insn):
 def _covers(state, place):
     checks = (known for kind, known in state if kind == "checked")
     return any(known[:3] == place[:3] and 0 <= place[3] - known[3] < GUARD for known in checks)
-
-
-def _successors(insn):
-    if insn.mnemonic not in ("jmp", "ret", "int3"):
-        yield insn.address + insn.size
-    if insn.group(capstone.CS_GRP_JUMP) and insn.operands[0].type == x86.X86_OP_IMM:
-        yield insn.operands[0].imm % (1 << 64)

@@ -3,7 +3,7 @@
 
 import re
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from xperf_lab import process, resources, ui
@@ -83,6 +83,11 @@ def changes(source: Source, earlier: Changes) -> Changes:
         raise UsageError(f"--harden needs Linux 6.12 or later, and this is {source.version}")
     hooks = patches.load(resources.HARDEN / "hooks.patch")
     return patches.changes(source.tree, [hooks], on_top_of=earlier) | _files()
+
+
+def needs_mpx(options: Mapping[str, str]) -> bool:
+    """Say whether a kernel of this config refuses a CPU without MPX."""
+    return "mpx" in options.get("CONFIG_KRX_TRANSFORMS", "")
 
 
 def savings(vmlinux: Path) -> str:

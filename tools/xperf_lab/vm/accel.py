@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xperf_lab import process, ui
 from xperf_lab.errors import UnsupportedError
-from xperf_lab.kernel import ARCHES, Kernel, cache
+from xperf_lab.kernel import ARCHES, Kernel, cache, harden
 from xperf_lab.vm import machine
 from xperf_lab.vm.spec import BootSpec
 
@@ -46,7 +46,15 @@ def check_accel(arch: str, boot: BootSpec) -> None:
 
 
 def resolve_accel(kernel: Kernel, boot: BootSpec) -> BootSpec:
-    """Return the boot with "auto" replaced by "kvm" or "exact"."""
+    """Return the boot with "auto" replaced by "kvm" or "exact", on a CPU that suits the kernel."""
+    boot = _settled(kernel, boot)
+    ours_to_choose = boot.emulator == "qemu" and boot.accel != "kvm" and not boot.cpu_model
+    if ours_to_choose and harden.needs_mpx(kernel.origin.get("options", {})):
+        return replace(boot, cpu_model=f"{ARCHES[kernel.arch].cpu_model},+mpx")
+    return boot
+
+
+def _settled(kernel: Kernel, boot: BootSpec) -> BootSpec:
     if boot.accel not in ("auto", "kvm"):
         return boot
     if likely_accel(kernel.arch, boot) == "exact":
