@@ -3,6 +3,7 @@
 
 import functools
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 from hypothesis import settings
 
 from xperf_lab.kernel import ARCHES, DEFAULT_LINE, KernelSpec, build, series
-from xperf_lab.kernel.download import EXTRA_SUITES
+from xperf_lab.kernel.download import DEBIAN_KEYRING, EXTRA_SUITES
 from xperf_lab.kernel.source import line_of, tree_version
 
 REPO = Path(__file__).resolve().parent.parent
@@ -64,25 +65,38 @@ def debian_mirror():
 
 
 @pytest.fixture(scope="session")
-def debian_configs(tmp_path_factory):
-    """The packed file of a flavour of Debian's configs, given an architecture and the flavour."""
+def unpacked(tmp_path_factory, debian_mirror):
+    """The folder with a package's files.  ``source`` is what follows this release's codename."""
 
     @functools.cache
-    def download(name):
-        # With lists of its own, since the package may be another architecture's.
-        folder = tmp_path_factory.mktemp("configs")
+    def download(package, architecture="amd64", source=None):
+        # With lists of its own, since apt may know neither that architecture nor that source.
+        folder = tmp_path_factory.mktemp("package")
         (folder / "lists/partial").mkdir(parents=True)
-        apt = ["apt-get", "-qq", f"-oAPT::Architecture={name}", f"-oAPT::Architectures={name}"]
+        apt = ["apt-get", "-qq", *(f"-oAPT::Architecture{s}={architecture}" for s in ("", "s"))]
         apt += [f"-oDir::State::lists={folder}/lists", f"-oDir::Cache={folder}"]
         apt += ["-oDir::State::status=/dev/null"]
+        if source:
+            codename = platform.freedesktop_os_release()["VERSION_CODENAME"]
+            row = f"deb [signed-by={DEBIAN_KEYRING}] {debian_mirror[0]} {codename}{source}\n"
+            (folder / "own.list").write_text(row)
+            apt += [f"-oDir::Etc::sourcelist={folder}/own.list", "-oDir::Etc::sourceparts=-"]
         subprocess.run([*apt, "update"], check=True)
-        subprocess.run([*apt, "download", f"linux-config-{DEFAULT_LINE}"], check=True, cwd=folder)
+        subprocess.run([*apt, "download", package], check=True, cwd=folder)
         subprocess.run(["dpkg-deb", "--extract", next(folder.glob("*.deb")), folder], check=True)
         return folder
 
+    return download
+
+
+@pytest.fixture(scope="session")
+def debian_configs(unpacked):
+    """The packed file of a flavour of Debian's configs, given an architecture and the flavour."""
+
     def find(arch, flavour=""):
         name = {"x86_64": "amd64", "arm64": "arm64"}[arch]
-        return next(download(name).glob(f"usr/src/*/config.{name}_none_{flavour}{name}.xz"))
+        folder = unpacked(f"linux-config-{DEFAULT_LINE}", name)
+        return next(folder.glob(f"usr/src/*/config.{name}_none_{flavour}{name}.xz"))
 
     return find
 

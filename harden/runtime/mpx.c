@@ -3,10 +3,14 @@
 #include <linux/cpufeature.h>
 #include <linux/cpuhotplug.h>
 #include <linux/init.h>
+#include <linux/irqflags.h>
 #include <linux/panic.h>
 #include <linux/processor.h>
 #include <linux/string.h>
 
+#if __has_include(<asm/cpuid/api.h>)
+#include <asm/cpuid/api.h>
+#endif
 #include <asm/fpu/types.h>
 #include <asm/fpu/xcr.h>
 #include <asm/msr.h>
@@ -29,11 +33,27 @@ void __init krx_take_mpx(void)
 		setup_clear_cpu_cap(X86_FEATURE_MPX);
 }
 
+/* With MPX on, some QEMUs take an operand's displacement twice, and would skip this CLC. */
+static bool is_decoded_wrongly(void)
+{
+	u32 config = BIT(BNDCFG_ENABLE);
+	unsigned long flags;
+	bool skipped;
+
+	local_irq_save(flags);
+	asm volatile("wrmsr; stc; bndcu 1(%%rax), %%bnd0; clc; movl $0, %%eax; wrmsr"
+		     : "=@ccc" (skipped), "+a" (config) : "c" (MSR_IA32_BNDCFGS), "d" (0));
+	local_irq_restore(flags);
+	return skipped;
+}
+
 static int enable_mpx(unsigned int cpu)
 {
 	unsigned long highest = __START_KERNEL_map - (unsigned long)_etext - 1;
 
 	xsetbv(XCR_XFEATURE_ENABLED_MASK, xgetbv(XCR_XFEATURE_ENABLED_MASK) | MPX_STATE);
+	if (is_decoded_wrongly())
+		panic("krx: this emulator decodes MPX wrongly; use QEMU 10 or later");
 	msr_set_bit(MSR_IA32_BNDCFGS, BNDCFG_PRESERVE);
 	msr_set_bit(MSR_IA32_BNDCFGS, BNDCFG_ENABLE);
 	asm volatile("bndmk (,%0), %%bnd0" : : "r" (highest));

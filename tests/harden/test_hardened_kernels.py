@@ -2,6 +2,7 @@
 """Hardened kernels run as the plain one does, and their transforms are the real ones."""
 
 import json
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -22,12 +23,24 @@ TEST_PATCH = Path(__file__).with_name("krx-test.patch")
 # Of the study, whose objects they share: each transform once.
 VARIANTS = ("sfi+xor", "mpx+decoy", "sfi-o0", "sfi-o1", "sfi-o2")
 ASSEMBLY_IN_C_FILES = ("__pfx_", "__SCT__", "__raw_callee_save_")
+LMBENCH = "/usr/lib/lmbench"
 CODE_READERS = ("alternative", "jump_label", "static_call", "traps", "../krx/krx", "../lib/insn")
 
 
 def spec_of(name):
     variants = reader.read(resources.STUDIES / "krx.toml", {}).variants
     return next(replace(v.kernel, patches=(TEST_PATCH,)) for v in variants if v.name == name)
+
+
+@pytest.fixture(autouse=True)
+def qemu_with_mpx(unpacked, monkeypatch):
+    """Return the PATH from before, if its QEMU is too old for MPX."""
+    before, version = os.environ["PATH"], process.output(["qemu-system-x86_64", "--version"])
+    if int(re.search(r"\d+", version)[0]) >= 10:
+        return None
+    folder = unpacked("qemu-system-x86", source="-backports main")
+    monkeypatch.setenv("PATH", f"{folder}/usr/bin:{before}")
+    return before
 
 
 @pytest.fixture(scope="module", params=VARIANTS)
@@ -117,6 +130,16 @@ def test_mpx_refuses_a_cpu_without_it(arch):
         vm.run_guest(build(spec_of("mpx+decoy")), vm.BootSpec(cpu_model="EPYC"), [])
 
 
+def test_mpx_refuses_a_qemu_that_decodes_it_wrongly(arch, qemu_with_mpx, monkeypatch):
+    if not qemu_with_mpx or " 7.2." not in process.output(
+        ["/usr/bin/qemu-system-x86_64", "-version"]
+    ):
+        pytest.skip("the fault is known of QEMU 7.2")
+    monkeypatch.setenv("PATH", qemu_with_mpx)
+    with pytest.raises(vm.GuestError, match="decodes MPX wrongly"):
+        vm.run_guest(build(spec_of("mpx+decoy")), vm.BootSpec(accel="exact"), [])
+
+
 def test_the_seed_alone_decides_the_layout(arch):
     def code(seed):
         with workspace(replace(spec_of("sfi+xor"), harden_seed=seed)) as space:
@@ -134,3 +157,21 @@ def test_the_newest_line_is_hardened_without_stamps(arch):
     assert attempt(newest, "frames") == ["frames gave 0"]
     (run,) = vm.measure(newest, vm.BootSpec(accel="exact"), ["--probe", "syscall,fault"])["runs"]
     assert [list(probe["spans"]) for probe in run["probes"].values()] == [["total"]] * 2
+
+
+def test_the_study_prices_every_published_variant(arch, lab, unpacked, tmp_path):
+    root = "" if Path(LMBENCH).exists() else unpacked("lmbench", source=" non-free")
+    study = (resources.STUDIES / "krx.toml").read_text().replace(LMBENCH, f"{root}{LMBENCH}")
+    (tmp_path / "krx.toml").write_text(study)
+    done = lab("study", "krx.toml", "--accel", "exact", "-o", "krx", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "Ours are instruction counts" in done.stdout
+
+    page = lab("report", "krx", "--format", "markdown", cwd=tmp_path).stdout
+    beside = page.partition("## Beside the published")[2].partition("\n## ")[0]
+    rows = re.findall(r"^\| .+ \| ours \| (.*) \|$", beside, re.MULTILINE)
+    assert len(rows) == 18
+    for row in rows:
+        _, o0, o1, o2, o3, mpx, decoy, xor, *combined = map(float, row.split(" | "))
+        assert o0 > o1 > o2 > o3 > mpx > 0, row
+        assert combined[0] > combined[2] > decoy > 0 and combined[1] > combined[3] > xor > 0, row
