@@ -25,7 +25,7 @@ each and what was really in effect. Boots are interleaved. The same command resu
 interruption, and tries failed variants again.
 
 STUDY is a TOML file, or one of the shipped studies: mitigations, kpti-pcid, hardening, fred,
-entry-work and caches-off."""
+entry-work, krx and caches-off."""
 
 EPILOG = """\
 example:

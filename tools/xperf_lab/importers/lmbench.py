@@ -35,7 +35,7 @@ class _Curve:
 
 _CURVES = (
     _Curve(r'"?size=(\d+k) ovr=.*', "Context switch, {0}, {x} processes", "us", "lower", r"\d+"),
-    _Curve(r'"mappings', "Mapping, {x} MB", "us", "lower"),
+    _Curve(r'"?mappings', "Mapping, {x} MB", "us", "lower"),
     _Curve(r'"?((?:\w+ )+bcopy \w+)', "{0}, {x} MB", "MB/s", "higher"),
     _Curve(r'"?([\w/ ]+ bandwidth(?: using \S+)?)', "{0}, {x} MB", "MB/s", "higher"),
     _Curve(r'"stride=(\d+)', "{load}, stride {0}, {x} MB", "ns", "lower"),

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from xperf_lab.compare.net import ClassRow
 from xperf_lab.compare.series import Series
-from xperf_lab.report import cells, machines
+from xperf_lab.report import against_published, cells, machines
 from xperf_lab.report.analysis import Column, Report, Section, is_headline, kind
 from xperf_lab.report.cells import Cell, Table
 from xperf_lab.results.model import boot_of, host
@@ -24,7 +24,7 @@ def results(report: Report, section: Section) -> list[Table]:
         return [_machines(section)]
     if len(section.columns) == 1:
         return [_single(section)]
-    return [*_overheads(section), *_spans(section)]
+    return [*_overheads(section), *against_published.tables(section), *_spans(section)]
 
 
 def details(report: Report, section: Section) -> list[Table]:

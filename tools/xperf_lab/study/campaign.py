@@ -84,6 +84,8 @@ class StudyCampaign(Campaign):
             "note": self._variants[variant].note,
         }
         baseline = variant == study.variants[0].name
+        if baseline and study.published:
+            mark["published"] = asdict(study.published)
         return results.label(results.new(measured + runs), baseline=baseline, study=mark)["runs"]
 
     def _fingerprint(self, variant: Variant) -> str:

@@ -4,6 +4,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from xperf_lab.results.published import Published
 from xperf_lab.target import Job, Variant, Workload
 
 
@@ -23,6 +24,7 @@ class Study:
     boots: int | None = None
     order: tuple[str, ...] = ()
     program: Workload | None = None
+    published: Published | None = None
 
     @property
     def job(self) -> Job:

@@ -15,7 +15,7 @@ from xperf_lab.campaign.runner import MOST_BOOTS
 from xperf_lab.errors import UnsupportedError, UsageError
 from xperf_lab.kernel import ARCHES, KernelSpec, harden, host_arch, source
 from xperf_lab.results import check_envelope
-from xperf_lab.study import table
+from xperf_lab.study import published, table
 from xperf_lab.study.model import Study
 from xperf_lab.study.table import Table
 from xperf_lab.target import Variant, Workload
@@ -39,7 +39,9 @@ _NEEDS = {"pcid": None, "fred": bochs.FRED_MODEL}
 _LONGEST_CACHES_OFF = 3600
 
 _XPERF_KEYS = ("probes", "samples", "time", "working_set", "detail", "with")
-_STUDY_KEYS = ("format", "version", "title", "boots", "baseline", "variant", "workload", "record")
+_STUDY_KEYS = (
+    "format", "version", "title", "boots", "baseline", "variant", "workload", "record", "published",
+)  # fmt: skip
 _KERNEL_KEYS = (
     "kernel",
     "config",
@@ -79,6 +81,7 @@ def read(path: Path, overrides: Mapping[str, Any]) -> Study:
     check_envelope({"format": FORMAT, "version": VERSION, **top.data}, str(path), FORMAT, VERSION)
     top.allow((*_STUDY_KEYS, *_XPERF_KEYS), "a study")
     variants = _variants(top, overrides)
+    named = [_name(section) for section in top.tables("variant", MOST_VARIANTS)]
     return Study(
         title=top.text("title") or path.stem,
         folder=path.resolve().parent,
@@ -88,6 +91,7 @@ def read(path: Path, overrides: Mapping[str, Any]) -> Study:
         workloads=_workloads(top),
         boots=top.count("boots", MOST_BOOTS),
         program=_program(top),
+        published=published.read(top.table("published"), named) if "published" in top else None,
     )
 
 
