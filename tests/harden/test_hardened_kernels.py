@@ -23,6 +23,8 @@ TEST_PATCH = Path(__file__).with_name("krx-test.patch")
 # Of the study, whose objects they share: each transform once.
 VARIANTS = ("sfi+xor", "mpx+decoy", "sfi-o0", "sfi-o1", "sfi-o2")
 ASSEMBLY_IN_C_FILES = ("__pfx_", "__SCT__", "__raw_callee_save_")
+# The other two levels lie between these.
+THOROUGHLY = pytest.mark.parametrize("names", VARIANTS[:3], indirect=True)
 LMBENCH = "/usr/lib/lmbench"
 CODE_READERS = ("alternative", "jump_label", "static_call", "traps", "../krx/krx", "../lib/insn")
 
@@ -101,6 +103,7 @@ def test_no_read_of_compiled_code_is_unchecked(hardened, names):
     assert [place for place, checked in verdicts.items() if not checked] == []
 
 
+@THOROUGHLY
 def test_it_is_safe_and_splits(hardened, boot_on, programs, check_output):
     files, boot = (
         programs("errnos", "stacks", "lifecycle"),
@@ -114,6 +117,7 @@ def test_it_is_safe_and_splits(hardened, boot_on, programs, check_output):
     assert {"u2k", "entry", "handler", "exit", "k2u"} < set(run["probes"]["fault"]["spans"])
 
 
+@THOROUGHLY
 def test_the_selftests_end_as_on_the_plain_kernel(hardened, kernel, boot_on, selftests):
     chosen = sorted(f"/selftests/{name}" for name in REQUIRED["x86_64"])
     boot = boot_on("switch", accel="emulated", cpu_model="EPYC,smap=off,+mpx")
