@@ -120,7 +120,8 @@ def test_it_is_safe_and_splits(hardened, boot_on, programs, check_output):
 @THOROUGHLY
 def test_the_selftests_end_as_on_the_plain_kernel(hardened, kernel, boot_on, selftests):
     chosen = sorted(f"/selftests/{name}" for name in REQUIRED["x86_64"])
-    boot = boot_on("switch", accel="emulated", cpu_model="EPYC,smap=off,+mpx")
+    # By a real clock, QEMU 10 now and then leaves RF set in sigreturn, hardened or not.
+    boot = boot_on("switch", accel="exact", cpu_model="EPYC,smap=off,+mpx")
 
     def outcomes(one):
         files = {name: selftests[name] for name in chosen}

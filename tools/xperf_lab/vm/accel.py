@@ -48,9 +48,10 @@ def check_accel(arch: str, boot: BootSpec) -> None:
 def resolve_accel(kernel: Kernel, boot: BootSpec) -> BootSpec:
     """Return the boot with "auto" replaced by "kvm" or "exact", on a CPU that suits the kernel."""
     boot = _settled(kernel, boot)
-    ours_to_choose = boot.emulator == "qemu" and boot.accel != "kvm" and not boot.cpu_model
-    if ours_to_choose and harden.needs_mpx(kernel.origin.get("options", {})):
-        return replace(boot, cpu_model=f"{ARCHES[kernel.arch].cpu_model},+mpx")
+    default = ARCHES[kernel.arch].cpu_model
+    is_ours = boot.emulator == "qemu" and boot.accel != "kvm" and boot.cpu_model in (None, default)
+    if is_ours and harden.needs_mpx(kernel.origin.get("options", {})):
+        return replace(boot, cpu_model=f"{default},+mpx")
     return boot
 
 
