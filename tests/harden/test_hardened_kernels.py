@@ -120,7 +120,8 @@ def test_it_is_safe_and_splits(hardened, boot_on, programs, check_output):
 @THOROUGHLY
 def test_the_selftests_end_as_on_the_plain_kernel(hardened, kernel, boot_on, selftests):
     chosen = sorted(f"/selftests/{name}" for name in REQUIRED["x86_64"])
-    # By a real clock, QEMU 10 now and then leaves RF set in sigreturn, hardened or not.
+    # Few interrupts, for two faults of QEMU 10.0 that hit a plain kernel too.  One at the wrong
+    # moment leaves RF set in sigreturn, and in ldt_gdt_32 has DS's base added to kernel addresses.
     boot = boot_on("switch", accel="exact", cpu_model="EPYC,smap=off,+mpx")
 
     def outcomes(one):
