@@ -8,7 +8,7 @@
 #include <linux/processor.h>
 #include <linux/string.h>
 
-#if __has_include(<asm/cpuid/api.h>)
+#if __has_include("asm/cpuid/api.h")
 #include <asm/cpuid/api.h>
 #endif
 #include <asm/fpu/types.h>
