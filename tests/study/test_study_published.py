@@ -57,8 +57,8 @@ def test_the_report_sets_ours_beside_it_and_explains_another_ranking(bench):
         Row("syscall/total", {"pti": None, "silent": 30}, "<b>Because.</b>"),
         Row("not measured", {"pti": 1, "silent": 9}, "Unsaid."),
     )
-    text, _ = bench.run("base", "pti", "silent", published=Published("A paper.", rows))
-    assert "Ours are instruction counts" in text and "Unsaid" not in text
+    text, _ = bench.run("base", "pti", "silent", published=Published("A paper.", rows, "Jumps."))
+    assert "Ours are instruction counts" in text and "Jumps." in text and "Unsaid" not in text
     assert re.search(r"syscall/total +ours +10.00 +5.00\n +published +~0 +30.00\n", text)
     assert re.search(r"not measured +ours +- +-\n", text)
     assert "1 pair, most of all pti above silent. <b>Because.</b>" in text

@@ -54,6 +54,7 @@ def tables(section: Section) -> Iterator[Table]:
     yield Table("Beside the published overheads", caption, ["", "", *names], rows, 2)
     if swaps:
         caption = f"Variants in the opposite order, by over {TIE} points in each table."
+        caption += f" {table.why}" if clock == EXACT and table.why else ""
         yield Table("Where the ranking differs", caption, ["", ""], swaps, prose=True)
 
 

@@ -22,10 +22,11 @@ class Row:
 
 @dataclass(frozen=True)
 class Published:
-    """A table, and where it is from."""
+    """A table, where it is from, and what makes counts rank otherwise in any row."""
 
     source: str
     rows: tuple[Row, ...]
+    why: str = ""
 
 
 def of(runs: Iterable[Run]) -> Published | None:

@@ -15,7 +15,7 @@ _FIGURE = re.compile(r"[-+]?[0-9]{1,9}(\.[0-9]+)?%?")
 
 def read(section: Table, known: Collection[str]) -> Published:
     """Check the table against the names of the study's variants."""
-    section.allow(("source", "variants", "row"), "[published]")
+    section.allow(("source", "variants", "why", "row"), "[published]")
     source, variants = section.text("source"), section.texts("variants")
     if not source:
         raise section.error(None, "[published] has no source")
@@ -25,7 +25,8 @@ def read(section: Table, known: Collection[str]) -> Published:
             raise section.error("variants", f"the study has no variant {name!r:.60}{hint}")
         if variants.count(name) > 1:
             raise section.error("variants", f"the name {name} is used twice")
-    return Published(source, tuple(_row(row, variants) for row in section.tables("row", MOST_ROWS)))
+    rows = tuple(_row(row, variants) for row in section.tables("row", MOST_ROWS))
+    return Published(source, rows, section.text("why") or "")
 
 
 def _row(section: Table, variants: Sequence[str]) -> Row:
