@@ -43,7 +43,9 @@ def tables(section: Section) -> Iterator[Table]:
     rows, swaps = [], []
     for row in table.rows:
         changes = {c.name: c.changes.get(row.name) for c in others if not c.idle}
-        ours = {name: change.lead.percent for name, change in changes.items() if change}
+        percents = {name: change.lead.percent for name, change in changes.items() if change}
+        # Over a base of 0 there is no percentage, which is not the same as no change.
+        ours = {name: percent for name, percent in percents.items() if percent is not None}
         rows.append([Cell(row.name), Cell("ours"), *_cells(ours, names)])
         rows.append([Cell(""), Cell("published"), *_cells(row.percent, names, "quiet")])
         if pairs := swapped(ours, row.percent):
