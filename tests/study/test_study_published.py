@@ -69,6 +69,15 @@ def test_the_report_sets_ours_beside_it_and_explains_another_ranking(bench):
         report.render(runs)
 
 
+def test_over_a_base_of_0_ours_is_missing_and_not_unchanged(bench):
+    table = Published("A paper.", (Row("syscall/total", {"pti": 5}, ""),))
+    bench.run("base", "pti", published=table)
+    base, pti = (bench.folder.runs(name) for name in ("base", "pti"))
+    for run in base:
+        run["probes"]["syscall"]["spans"]["total"]["estimate"] = 0
+    assert re.search(r"syscall/total +ours +-\n", report.render(base + pti))
+
+
 @given(FIGURES, FIGURES)
 def test_a_swap_is_one_from_either_side_and_none_with_itself(ours, theirs):
     assert {pair[::-1] for pair in swapped(ours, theirs)} == set(swapped(theirs, ours))
