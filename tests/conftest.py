@@ -12,7 +12,7 @@ import pytest
 from hypothesis import settings
 
 from xperf_lab.kernel import ARCHES, DEFAULT_LINE, KernelSpec, build, series
-from xperf_lab.kernel.download import DEBIAN_KEYRING, EXTRA_SUITES
+from xperf_lab.kernel.download import EXTRA_SUITES, private_apt
 from xperf_lab.kernel.source import line_of, tree_version
 
 REPO = Path(__file__).resolve().parent.parent
@@ -72,15 +72,11 @@ def unpacked(tmp_path_factory, debian_mirror):
     def download(package, architecture="amd64", source=None):
         # With lists of its own, since apt may know neither that architecture nor that source.
         folder = tmp_path_factory.mktemp("package")
-        (folder / "lists/partial").mkdir(parents=True)
-        apt = ["apt-get", "-qq", *(f"-oAPT::Architecture{s}={architecture}" for s in ("", "s"))]
-        apt += [f"-oDir::State::lists={folder}/lists", f"-oDir::Cache={folder}"]
-        apt += ["-oDir::State::status=/dev/null"]
         if source:
             codename = platform.freedesktop_os_release()["VERSION_CODENAME"]
-            row = f"deb [signed-by={DEBIAN_KEYRING}] {debian_mirror[0]} {codename}{source}\n"
-            (folder / "own.list").write_text(row)
-            apt += [f"-oDir::Etc::sourcelist={folder}/own.list", "-oDir::Etc::sourceparts=-"]
+            source = f"{debian_mirror[0]} {codename}{source}"
+        apt = ["apt-get", "-qq", *(f"-oAPT::Architecture{s}={architecture}" for s in ("", "s"))]
+        apt += ["-oDir::State::status=/dev/null", *private_apt(folder, source)]
         subprocess.run([*apt, "update"], check=True)
         subprocess.run([*apt, "download", package], check=True, cwd=folder)
         subprocess.run(["dpkg-deb", "--extract", next(folder.glob("*.deb")), folder], check=True)

@@ -64,14 +64,21 @@ def _from_apt(line: str, folder: Path) -> Path | None:
 def _apt_setups(line: str, folder: Path) -> Iterator[list[str]]:
     """Yield apt's options for the system's lists, fresh private lists, and an extra suite."""
     yield []
-    (folder / "lists/partial").mkdir(parents=True)
-    (folder / "apt-cache").mkdir()
-    private = [f"-oDir::State::lists={folder}/lists", f"-oDir::Cache={folder}/apt-cache"]
-    yield private
+    yield private_apt(folder)
     if line in EXTRA_SUITES and (mirror := _debian_mirror()):
+        yield private_apt(folder, f"{mirror} {EXTRA_SUITES[line]} main")
+
+
+def private_apt(folder: Path, source: str | None = None) -> list[str]:
+    """Return options that keep apt's lists in a folder, for one Debian source if it is given."""
+    for name in ("lists/partial", "apt-cache"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    options = [f"-oDir::State::lists={folder}/lists", f"-oDir::Cache={folder}/apt-cache"]
+    if source:
         sources = folder / "extra.list"
-        sources.write_text(f"deb [signed-by={DEBIAN_KEYRING}] {mirror} {EXTRA_SUITES[line]} main\n")
-        yield [*private, f"-oDir::Etc::sourcelist={sources}", "-oDir::Etc::sourceparts=-"]
+        sources.write_text(f"deb [signed-by={DEBIAN_KEYRING}] {source}\n")
+        options += [f"-oDir::Etc::sourcelist={sources}", "-oDir::Etc::sourceparts=-"]
+    return options
 
 
 def _debian_mirror() -> str | None:
