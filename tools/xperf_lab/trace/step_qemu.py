@@ -5,6 +5,7 @@ import re
 import socket
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path as File
 
@@ -131,13 +132,16 @@ class Stepper:
                 pc = self._register(self._isa.pc_offset)
         return tuple(path)
 
+    @cached_property
+    def _image(self) -> Image:
+        return Image(self._kernel.vmlinux)
+
     def _wake_up(self, site: Site, path: list[int]) -> int:
         """Return where a probe that has left its CPU idle runs again.  No step would get there."""
-        image = Image(self._kernel.vmlinux)
-        ran = decode(self._kernel.arch, image, list(filter(in_kernel, path)), self.code)
+        ran = decode(self._kernel.arch, self._image, list(filter(in_kernel, path)), self.code)
         if all(instruction.symbol != SLEEP for instruction in ran):
             raise UnsupportedError(f"{site.probe} leaves the CPU idle; stepping it takes stamps")
-        return path[-1] - ran[-1].address + image.addresses[WAKE]
+        return path[-1] - ran[-1].address + self._image.addresses[WAKE]
 
     def _finish_rep(self, pc: int, following: int) -> int:
         """Run the rest of a rep, and return how many instructions that counts as."""
