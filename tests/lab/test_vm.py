@@ -119,6 +119,16 @@ def test_a_mitigation_that_exact_mode_turns_off_is_named():
     assert kernel_options.notes("arm64", BootSpec(accel="exact")) == []
 
 
+@pytest.mark.parametrize(
+    ("release", "accel", "fixed"),
+    [("5.15.215", "exact", True), ("6.0.0-rc1+", "exact", True), ("5.15.215", "kvm", False),
+     ("6.1.0", "exact", False), ("6.12.122", "exact", False)],
+)  # fmt: skip
+def test_addresses_are_fixed_only_where_counts_depend_on_them(release, accel, fixed):
+    boot = kernel_options.for_release(BootSpec("pti=on", accel=accel), release)
+    assert boot.append == "norandmaps " * fixed + "pti=on"
+
+
 def test_an_overlong_command_line_is_refused():
     with pytest.raises(UsageError, match="2047 bytes"):
         check_boot("x86_64", BootSpec(append="x" * 2048))

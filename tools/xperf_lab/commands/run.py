@@ -16,7 +16,7 @@ from xperf_lab.kernel import builder, recipe
 from xperf_lab.results import model
 from xperf_lab.target import Job, Lab, Variant
 from xperf_lab.target.lab import fit_for
-from xperf_lab.vm import accel, emulators
+from xperf_lab.vm import accel, emulators, kernel_options
 
 EPILOG = """\
 examples:
@@ -118,6 +118,7 @@ def _describe(variant: Variant, words: tuple[str, ...]) -> None:
     spec, boot = variant.kernel, variant.boot
     boot = vm.boot_for(replace(boot, accel=accel.likely_accel(spec.arch, boot)), words)
     plan = recipe.prepare(spec)
+    boot = kernel_options.for_release(boot, plan.source.version)
     command = emulators.of(boot).command(
         spec.arch, boot, builder.image_path(plan), Path("INITRAMFS"), spec.stamps
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 from xperf_lab import files, resources, ui
 from xperf_lab.kernel import patches
 from xperf_lab.kernel.patches import Changes, Patch, PatchMismatch
-from xperf_lab.kernel.source import line_of
+from xperf_lab.kernel.source import line_numbers, line_of
 
 # The first patch creates this file.
 MARKER = "include/uapi/linux/xperf.h"
@@ -25,14 +25,10 @@ _FEATURE = re.compile(rb"^#define (X86_FEATURE_\w+)\s+\( *(\d+) *\* *32 *\+ *(\d
 _OTHER_ARCH = {"x86_64": "arch/arm64/", "arm64": "arch/x86/"}
 
 
-def _numbers(line: str) -> tuple[int, ...]:
-    return tuple(map(int, line.split(".")))
-
-
 def lines() -> list[str]:
     """Return the kernel lines that have a series, oldest first."""
     folders = (path.parent.name for path in resources.PATCHES.glob("*/series"))
-    return sorted((name for name in folders if not name.endswith(OLDER)), key=_numbers)
+    return sorted((name for name in folders if not name.endswith(OLDER)), key=line_numbers)
 
 
 def _folders(line: str) -> list[str]:
@@ -133,7 +129,7 @@ def _is_foreign(patch: Patch, arch: str) -> bool:
 
 
 def _nearest_first(own: str) -> list[str]:
-    older = [line for line in reversed(lines()) if _numbers(line) <= _numbers(own)]
+    older = [line for line in reversed(lines()) if line_numbers(line) <= line_numbers(own)]
     newer = [line for line in lines() if line not in older]
     ordered = [*older[:1], *newer[:1], *older[1:], *newer[1:]]
     return [folder for line in ordered for folder in _folders(line)]

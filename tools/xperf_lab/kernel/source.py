@@ -30,6 +30,11 @@ def line_of(version: str) -> str:
     return ".".join(version.split(".")[:2])
 
 
+def line_numbers(version: str) -> tuple[int, ...]:
+    """Return (6, 12) for 6.12.3-rc1, to put lines in order."""
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
 def tree_version(tree: Path, name: Path | None = None) -> str:
     """Return the version in a tree's Makefile, or refuse what is not a kernel tree."""
     makefile = tree / "Makefile"

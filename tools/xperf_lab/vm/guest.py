@@ -44,9 +44,8 @@ def start_guest(
     contents = dict(files or {})
     if XPERF not in contents and any(word in (XPERF, "xperf") for c in commands for word in c):
         contents[XPERF] = programs.xperf_binary(kernel.arch)
-    with machine.launch(
-        kernel, resolve_accel(kernel, boot), commands, contents, qemu_args
-    ) as guest:
+    boot = kernel_options.for_release(resolve_accel(kernel, boot), kernel.release)
+    with machine.launch(kernel, boot, commands, contents, qemu_args) as guest:
         yield guest
 
 

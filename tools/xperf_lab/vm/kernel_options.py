@@ -2,9 +2,11 @@
 """The command line of a guest's kernel."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from xperf_lab import cmdline
 from xperf_lab.errors import UsageError
+from xperf_lab.kernel.source import line_numbers
 from xperf_lab.vm.spec import BootSpec
 
 # COMMAND_LINE_SIZE on both architectures.  The kernel would cut off the rest in silence.
@@ -17,6 +19,14 @@ _LAYOUT_NOTE = (
     f"Exact mode added {_NO_LAYOUT_EFFECTS}: with that mitigation, counts depend on where "
     "code lies. Append indirect_target_selection=on to keep it."
 )
+
+
+def for_release(boot: BootSpec, release: str) -> BootSpec:
+    """Return the boot with what it takes for that kernel's counts to be the same every time."""
+    # Before 6.1 a cache of VMAs is searched from a slot that depends on the address.
+    if boot.accel == "exact" and line_numbers(release) < (6, 1):
+        return replace(boot, append=f"norandmaps {boot.append}")
+    return boot
 
 
 def kernel_command_line(arch: str, boot: BootSpec, stamps: bool, emulators: Iterable[str]) -> str:
