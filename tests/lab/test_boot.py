@@ -9,6 +9,7 @@ import pytest
 from tests.results.schema import checked_runs
 
 from xperf_lab import cli, vm
+from xperf_lab.errors import UsageError
 from xperf_lab.kernel import KernelSpec, cache, config, configure
 from xperf_lab.vm import BootSpec, GuestError, run_guest, start_guest
 
@@ -112,6 +113,17 @@ def test_a_later_member_of_a_choice_overrides_an_earlier_one(write):
     spec = KernelSpec(fragments=(write("rt.config", "CONFIG_PREEMPT_RT=y"),))
     options = config.read(configure(spec))
     assert (options["CONFIG_PREEMPT_RT"], options["CONFIG_PREEMPT"]) == ("y", "n")
+
+
+def test_entry_work_goes_without_a_choice_at_boot_unless_the_user_asks_for_it(write):
+    rules_out = "CONFIG_PREEMPT_RT=y\n"
+    spec = KernelSpec(fragments=(write("rt.config", rules_out),), entry_work=True)
+    options = config.read(configure(spec))
+    assert (options["CONFIG_FTRACE_SYSCALLS"], options.get("CONFIG_PREEMPT_DYNAMIC")) == ("y", None)
+
+    asked = write("both.config", f"{rules_out}CONFIG_PREEMPT_DYNAMIC=y")
+    with pytest.raises(UsageError, match=r"both.config:2: .* did not take effect"):
+        configure(KernelSpec(fragments=(asked,), entry_work=True))
 
 
 def test_a_result_that_cannot_be_saved_is_printed(lab):

@@ -169,6 +169,24 @@ def test_one_fragment_can_name_an_option_before_and_after_its_renaming(tree, wri
     assert [name for name in options if "RETPOLINE" in name] == ["CONFIG_MITIGATION_RETPOLINE"]
 
 
+def test_the_cache_tells_apart_the_orders_of_a_choice(tree, write):
+    fast, slow = write("fast", "CONFIG_FAST=y"), write("slow", "CONFIG_SLOW=y")
+    first, second = make(tree, fragments=(fast, slow)), make(tree, fragments=(slow, fast))
+    for kernel, winner in (first, "CONFIG_SLOW"), (second, "CONFIG_FAST"):
+        assert {"CONFIG_FAST", "CONFIG_SLOW"} & set(kernel.describe()["options"]) == {winner}
+    assert make(tree, fragments=(fast,)) == second
+
+
+@pytest.mark.parametrize("step", [build, configure])
+def test_an_option_without_effect_is_refused_from_the_cache_too(tree, write, step):
+    def spec(text):
+        return KernelSpec(kernel=str(tree), arch="x86_64", fragments=(write("a.config", text),))
+
+    step(spec("CONFIG_RETPOLINE=y # if it exists"))
+    with pytest.raises(UsageError, match=r"a.config:1: .* no such option"):
+        step(spec("CONFIG_RETPOLINE=y"))
+
+
 def test_an_absent_option_is_not_set(tree, write, capsys):
     make(tree, fragments=(write("a.config", "# CONFIG_WIBBLE is not set\n"),))
     assert "no option CONFIG_WIBBLE, so it is off anyway" in capsys.readouterr().err

@@ -12,9 +12,11 @@ objects := $(patsubst %.txt,$(O)/%.o,$(sort $(wildcard arch/*/*/*.txt kernel/*.t
 tinyconfig:
 	@echo CONFIG_TINY=y > $(O)/.config
 
-# As the Kconfig file says: CHILD depends on PARENT, PARENT selects HELPER, and there is no
-# RETPOLINE.
+# As the Kconfig file says: CHILD depends on PARENT, PARENT selects HELPER, the later of FAST
+# and SLOW wins, and there is no RETPOLINE.
 olddefconfig:
+	@cd $(O); lost=$$(grep -xE 'CONFIG_(FAST|SLOW)=y' .config | head -n -1); \
+		[ -z "$$lost" ] || sed -i "/$$lost/d" .config
 	@sed -i /^CONFIG_RETPOLINE/d $(O)/.config
 	@cd $(O); grep -qx CONFIG_PARENT=y .config || sed -i /CONFIG_CHILD/d .config
 	@cd $(O); ! grep -qx CONFIG_PARENT=y .config || echo CONFIG_HELPER=y >> .config

@@ -43,6 +43,7 @@ def build(spec: KernelSpec) -> Kernel:
     """Return the kernel for a spec, compiling only what the cache lacks."""
     recipe = prepare(spec)
     kernel = find(recipe) or _build(recipe)
+    _check_cached(recipe, kernel.config)
     if spec.slim:
         report = kernel.image.with_name(slim.REPORT)
         ui.note(f"{report.read_text().splitlines()[0]} {report} lists them.")
@@ -82,6 +83,7 @@ def configure(spec: KernelSpec) -> Path:
 def _configure(recipe: Recipe) -> Path:
     entry = cache.section("configs") / recipe.config_key
     if cache.use(entry, "config"):
+        _check_cached(recipe, entry / "config")
         return entry / "config"
     symbols.check_names(recipe.settings, recipe.source.tree, recipe.changes)
     with cache.scratch("objects") as temporary, cache.scratch("configs") as folder:
@@ -92,6 +94,12 @@ def _configure(recipe: Recipe) -> Path:
             if not cache.use(entry, "config"):
                 cache.publish(folder, entry, {"title": recipe.title})
     return entry / "config"
+
+
+def _check_cached(recipe: Recipe, path: Path) -> None:
+    """The same options may have been asked for more leniently when the entry was made."""
+    asked = [setting for setting in recipe.settings if setting.is_users]
+    symbols.check_effect(asked, config.read(path), recipe.source.tree, recipe.changes)
 
 
 def find(recipe: Recipe) -> Kernel | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from xperf_lab import files, ui
+from xperf_lab import files, resources, ui
 from xperf_lab.errors import UsageError
 
 CONFIG_LIMIT = 4 * files.MIB
@@ -36,6 +36,11 @@ class Setting:
     def place(self) -> str:
         """Where the line is, for a message."""
         return f"{self.file}:{self.line}"
+
+    @property
+    def is_users(self) -> bool:
+        """Whether the line is from a fragment that does not come with xperf."""
+        return not self.file.is_relative_to(resources.KCONFIG)
 
 
 def read_settings(path: Path) -> list[Setting]:

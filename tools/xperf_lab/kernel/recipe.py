@@ -121,6 +121,8 @@ def prepare(spec: KernelSpec) -> Recipe:
         changes = harden.changes(found, changes)
     if extra:
         changes = patches.changes(found.tree, extra, on_top_of=changes)
+    if spec.fragments:  # the cache keys know the options, but not their order
+        settings = symbols.without_overridden(settings, found.tree, changes)
     if base:
         base = _repaired(base, found.tree, config.values(settings))
     return Recipe(spec, found, changes, base, settings, tools)
@@ -144,7 +146,8 @@ def _read_fragments(spec: KernelSpec) -> tuple[Setting, ...]:
     names = [] if spec.config else ["vm.config", f"vm-{spec.arch}.config"]
     names += ["slim.config", f"slim-{spec.arch}.config"] if spec.slim else []
     names += ["entry-work.config"] if spec.entry_work else []
-    names += ["vm-entry-work.config"] if spec.entry_work and not spec.config else []
+    if spec.entry_work and not spec.config:
+        names += ["sockets.config", "vm-entry-work.config"]
     names += ["xperf.config"] if spec.stamps else []
     names += [harden.FRAGMENT] if spec.harden else []
     last: dict[str, Setting] = {}

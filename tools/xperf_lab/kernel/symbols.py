@@ -7,13 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from xperf_lab import resources, ui
+from xperf_lab import ui
 from xperf_lab.errors import UsageError
 from xperf_lab.kernel import config, index
 from xperf_lab.kernel.config import UNSET, Setting
 from xperf_lab.kernel.patches import Changes
 
 MOST_PROBLEMS = 20
+# Our fragments ask for these only to offer preempt= and nohz_full=, so a kernel may go without.
+_BOOT_CHOICES = ("CONFIG_PREEMPT_DYNAMIC", "CONFIG_NO_HZ_FULL")
 
 # For each option, its attributes in each file that defines it.
 Definitions = dict[str, dict[str, str]]
@@ -47,24 +49,22 @@ def definitions(tree: Path, changes: Changes) -> Definitions:
     return found
 
 
-def _overridden(settings: Sequence[Setting], tree: Path) -> set[str]:
-    """Return the members of a choice that a later setting's pick has replaced."""
+def without_overridden(
+    settings: Sequence[Setting], tree: Path, changes: Changes
+) -> tuple[Setting, ...]:
+    """Leave out the members of a choice that a later setting's pick has replaced."""
     picks = [setting.name for setting in settings if setting.value == "y"]
     replaced = set()
-    for _, text in _texts(tree, {}):
+    for _, text in _texts(tree, changes):
         for choice in _CHOICE.findall(text):
             members = {f"CONFIG_{name}" for name in _ENTRY.findall(choice)}
             replaced.update([name for name in picks if name in members][:-1])
-    return replaced
+    return tuple(setting for setting in settings if setting.name not in replaced)
 
 
 def check_names(settings: Iterable[Setting], tree: Path, changes: Changes) -> None:
     """Refuse misspelt options in the user's fragments, before anything is built."""
-    own = [
-        setting
-        for setting in settings
-        if not setting.optional and not setting.file.is_relative_to(resources.KCONFIG)
-    ]
+    own = [setting for setting in settings if setting.is_users and not setting.optional]
     known = definitions(tree, changes) if own else {}
     problems = []
     for setting in [setting for setting in own if setting.name not in known][:MOST_PROBLEMS]:
@@ -90,15 +90,16 @@ def _closest(name: str, known: Iterable[str]) -> str | None:
     return f"CONFIG_{close[0]}" if close else None
 
 
-def check_effect(settings: Sequence[Setting], result: Mapping[str, str], tree: Path) -> None:
+def check_effect(
+    settings: Iterable[Setting], result: Mapping[str, str], tree: Path, changes: Changes
+) -> None:
     """Refuse a configuration in which a requested option did not take effect."""
     lost = [
         setting for setting in settings if not _same(setting.value, result.get(setting.name, UNSET))
     ]
-    known = definitions(tree, {}) if lost else {}
+    lost = [setting for setting in lost if setting.is_users or setting.name not in _BOOT_CHOICES]
+    known = definitions(tree, changes) if lost else {}
     lost = [setting for setting in lost if setting.name in known or not setting.optional]
-    replaced = _overridden(settings, tree) if lost else set()
-    lost = [setting for setting in lost if setting.name not in replaced]
     if not lost:
         return
     problems = [

@@ -86,7 +86,7 @@ class Workspace:
             if recipe.base is None:
                 self.make("tinyconfig")
             options = self._merge_fragments(recipe.base)
-            symbols.check_effect(recipe.settings, options, self.source)
+            symbols.check_effect(recipe.settings, options, self.source, {})
             if recipe.spec.slim:
                 self._slim_down(options)
         self._remember(configured=self._config_state())
@@ -106,7 +106,7 @@ class Workspace:
     def _slim_down(self, full: Mapping[str, str]) -> None:
         known = symbols.definitions(self.source, {})
         options = self._merge_fragments(slim.trim(full, known))
-        symbols.check_effect(self.recipe.settings, options, self.source)
+        symbols.check_effect(self.recipe.settings, options, self.source, {})
         slim.require_same_crossing(full, options)
         original = {**(self.recipe.base or {}), **full}
         (self.objects / slim.REPORT).write_text(slim.report(original, options, known))
