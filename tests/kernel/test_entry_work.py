@@ -5,7 +5,7 @@ import pytest
 from tests.results.schema import checked_runs
 
 from xperf_lab import results, vm
-from xperf_lab.kernel import DEFAULT_LINE
+from xperf_lab.kernel import DEFAULT_LINE, config
 from xperf_lab.trace import model
 from xperf_lab.trace.record import record
 
@@ -80,6 +80,13 @@ def test_a_condition_that_the_kernel_lacks_is_refused(stamped, boot_on):
     refusals = vm.run_guest(stamped, boot_on("plain"), commands).results
     for result, cause in zip(refusals, lacking.values(), strict=True):
         assert (result.status, result.stdout) == (3, "") and cause in result.stderr
+
+
+def test_the_preemption_model_is_recorded_where_it_can_be_chosen(measure, entry_work):
+    (result,) = measure(["--probe", "syscall"], append="preempt=full")
+    (run,) = checked_runs(result.stdout)
+    dynamic = config.read(entry_work.config).get("CONFIG_PREEMPT_DYNAMIC") == "y"
+    assert run["environment"]["preempt"] == ("full" if dynamic else "unknown")
 
 
 def test_the_other_ways_out(measure):

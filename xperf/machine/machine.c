@@ -85,7 +85,8 @@ void machine_read(struct machine *m, int cpu)
 	m->cmdline = sysfs_read("/proc/cmdline");
 	m->boot_id = sysfs_read("/proc/sys/kernel/random/boot_id");
 	m->clocksource = sysfs_read(CLOCKSOURCE "/current_clocksource");
-	m->preempt = strstr(m->kernel_build ?: "", "PREEMPT_DYNAMIC") ? read_preempt() : NULL;
+	/* A dynamic kernel says only PREEMPT in 5.15, and PREEMPT_RT if it is that too. */
+	m->preempt = strstr(m->kernel_build ?: "", "PREEMPT") ? read_preempt() : NULL;
 	m->vulnerabilities = read_vulnerabilities();
 	m->pcid = arch_has_pcid();
 	m->seccomp = prctl(PR_GET_SECCOMP, 0UL, 0UL, 0UL, 0UL) > 0;
