@@ -42,7 +42,7 @@ def verify(spec: KernelSpec, kernel: Kernel, boot: vm.BootSpec) -> Iterator[Verd
     fred = "CONFIG_X86_FRED" in kernel.describe()["options"]
     for name in [*ROUTES[spec.arch], *[FRED] * fred]:
         routed = on_route(spec.arch, name, replace(boot, accel="exact"))
-        if name == FRED and (why := _unavailable(spec.arch, routed)):
+        if name == FRED and (why := _without_fred(kernel, routed)):
             yield Verdict("all", name, [], why)
             continue
         route = _Route(kernel, routed, padded)
@@ -52,12 +52,14 @@ def verify(spec: KernelSpec, kernel: Kernel, boot: vm.BootSpec) -> Iterator[Verd
         yield from (_verdict(check, name, run) for check, run in checks.items())
 
 
-def _unavailable(arch: str, boot: vm.BootSpec) -> str:
+def _without_fred(kernel: Kernel, boot: vm.BootSpec) -> str:
+    """Say why this boot would not go through FRED.  Its checks would pass on the IDT too."""
     try:
-        vm.check_boot(arch, boot)
+        vm.check_boot(kernel.arch, boot)
     except (UnsupportedError, UsageError) as error:
         return str(error).splitlines()[0]
-    return ""
+    (run,) = vm.measure(kernel, boot, ["--no-split", "--probe", "syscall"])["runs"]
+    return "" if run["environment"].get("delivery") == FRED else "the kernel did not turn FRED on"
 
 
 def _verdict(check: str, route: str, run: Callable[[], Iterable[str]]) -> Verdict:
