@@ -69,7 +69,10 @@ def test_page_table_isolation_grows_entry_and_exit_alone(stamped, counts):
         assert change["entry"] > 0 and change["exit"] > 0
 
 
-def test_clearing_the_branch_history_grows_entry(stamped, counts):
+def test_clearing_the_branch_history_grows_entry(line, stamped, counts):
+    known = "CONFIG_MITIGATION_SPECTRE_BHI" in stamped.describe()["options"]
+    if (line, stamped.arch, known) == ("6.8", "x86_64", False):
+        pytest.skip("the first releases of 6.8 predate this mitigation")
     route, off, on = {
         "x86_64": ("plain", "spectre_bhi=off", "spectre_bhi=on spectre_v2=retpoline,lfence"),
         "arm64": ("bhb", "nospectre_bhb", ""),

@@ -142,9 +142,11 @@ def test_the_caches_are_off_for_that_variant_alone(lab, tmp_path):
 
 
 @pytest.mark.full
-def test_the_fragments_take_effect(source, arch):
+def test_the_fragments_take_effect(line, source, arch):
     study = reader.read(resources.STUDIES / "hardening.toml", {"arch": arch})
-    fragments = [path for variant in study.variants for path in variant.kernel.fragments]
+    too_new = {("5.15", "ibt"), ("5.15", "shadow-call-stack")}
+    variants = [variant for variant in study.variants if (line, variant.name) not in too_new]
+    fragments = [path for variant in variants for path in variant.kernel.fragments]
     fragments.append(resources.KCONFIG / "debug-info.config")
     found = config.read(configure(KernelSpec(source, arch=arch, fragments=tuple(fragments))))
     settings = [setting for path in fragments for setting in config.read_settings(path)]
