@@ -8,10 +8,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from xperf_lab import results, vm
+from xperf_lab import resources, results, vm
 from xperf_lab.bisect import bench, bisection
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.kernel import KernelSpec, PatchMismatch
+from xperf_lab.kernel.series import changes
 from xperf_lab.target import Booted, Variant, guest
 from xperf_lab.trace.model import Instruction, Trace
 
@@ -143,6 +144,21 @@ def test_a_misfit_in_the_middle_makes_every_count_patch_free(world):
     world.add(10, 10, *["10 misfit"] * 4, 10, 11, 11)
     report, suspects = world.bisect()
     assert suspects == [7] and "10 -> 11 instructions" in report
+
+
+def test_it_keeps_the_stamps_across_a_change_of_hooks(world, monkeypatch, tmp_path):
+    monkeypatch.setattr(bench.series, "changes", changes)
+    monkeypatch.setattr(resources, "PATCHES", tmp_path / "patches")
+    for line, code in ("6.12", "old"), ("6.18", "new"):
+        (folder := resources.PATCHES / line).mkdir(parents=True)
+        (folder / "series").write_text("hook.patch\n")
+        hook = f"--- a/entry.S\n+++ b/entry.S\n@@ -1,2 +1,3 @@\n {code}\n+stamp\n ret\n"
+        (folder / "hook.patch").write_text(hook)
+    for code, costs in ("old", [10] * 3), ("new", [10, 10, 11, 11]):
+        (world.folder / "entry.S").write_text(f"{code}\nret\n")
+        world.add(*costs)
+    assert world.bisect()[1] == [5]
+    assert all(kernel.stamps for kernel in world.traced)
 
 
 def test_a_misfit_at_an_end_is_seen_before_anything_is_built(world):
