@@ -126,6 +126,12 @@ def test_entry_work_goes_without_a_choice_at_boot_unless_the_user_asks_for_it(wr
         configure(KernelSpec(fragments=(asked,), entry_work=True))
 
 
+def test_entry_work_does_not_lose_nohz_full_in_silence(write):
+    one_cpu = write("up.config", "CONFIG_SMP=n")
+    with pytest.raises(UsageError, match=r"NO_HZ_FULL.* did not take effect"):
+        configure(KernelSpec(arch="x86_64", fragments=(one_cpu,), entry_work=True))
+
+
 def test_a_result_that_cannot_be_saved_is_printed(lab):
     done = lab("run", "--accel", "exact", "--probe", "syscall", "-o", "/dev/full")
     assert (done.returncode, "No space left" in done.stderr) == (4, True)

@@ -14,8 +14,8 @@ from xperf_lab.kernel.config import UNSET, Setting
 from xperf_lab.kernel.patches import Changes
 
 MOST_PROBLEMS = 20
-# Our fragments ask for these only to offer preempt= and nohz_full=, so a kernel may go without.
-_BOOT_CHOICES = ("CONFIG_PREEMPT_DYNAMIC", "CONFIG_NO_HZ_FULL")
+# Our fragments ask for this only to offer preempt=, so a kernel may go without.
+_BOOT_CHOICE = "CONFIG_PREEMPT_DYNAMIC"
 
 # For each option, its attributes in each file that defines it.
 Definitions = dict[str, dict[str, str]]
@@ -97,7 +97,7 @@ def check_effect(
     lost = [
         setting for setting in settings if not _same(setting.value, result.get(setting.name, UNSET))
     ]
-    lost = [setting for setting in lost if setting.is_users or setting.name not in _BOOT_CHOICES]
+    lost = [setting for setting in lost if setting.is_users or setting.name != _BOOT_CHOICE]
     known = definitions(tree, changes) if lost else {}
     lost = [setting for setting in lost if setting.name in known or not setting.optional]
     if not lost:
