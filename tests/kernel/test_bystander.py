@@ -47,7 +47,8 @@ def check_bystander(kernel, route, crossings, boot_on, programs, check_output):
     assert (seen["corrupted"], seen["wrong"]) == (0, 0)
     check_output(output)
     assert seen["crossings"] >= crossings and seen["samples"] > 0.9 * crossings
-    assert min(seen[key] for key in ("flagged", "signals", "hotplugs", "rounds", "interrupts")) > 0
+    assert min(seen[key] for key in ("flagged", "signals", "hotplugs", "rounds")) > 0
+    assert seen["interrupts"] >= 10
     assert seen["nmis"] > 100 or kernel.arch != "x86_64"
 
 

@@ -64,6 +64,8 @@ static void cross_a_block(int event, int flags, void *sp, char *page)
 	bool real_fault = event == XPERF_EVENT_FAULT && !(flags & XPERF_PROBE_SKIP);
 	/* Each real fault costs a TLB shootdown, which is slow under emulation. */
 	int count = real_fault || event == XPERF_EVENT_INTERRUPT ? BLOCK / 25 : BLOCK;
+	/* Few spins meet an interrupt, so one that misses is tried again. */
+	int retries = event == XPERF_EVENT_INTERRUPT && !recorded ? BLOCK : 0;
 	long result = event == XPERF_EVENT_SYSCALL ? getppid() : 0;
 
 	if (!recorded)
@@ -82,7 +84,9 @@ static void cross_a_block(int event, int flags, void *sp, char *page)
 			madvise(page, getpagesize(), MADV_DONTNEED);
 		if (event == XPERF_EVENT_INTERRUPT)
 			result = crossing.args[0] = crossing.nr;
-		cross(event, &crossing);
+		do {
+			cross(event, &crossing);
+		} while (!crossing.receipt && retries-- > 0);
 		if (!crossing.receipt)
 			continue;
 		if (crossing.receipt & XPERF_RECEIPT_SCHEDULED)
