@@ -10,6 +10,7 @@ import pytest
 
 from xperf_lab import resources
 from xperf_lab.kernel import DEFAULT_LINE, pristine_source
+from xperf_lab.kernel.source import line_numbers
 
 FOLDERS = sorted(path.parent.name for path in resources.PATCHES.glob("*/series"))
 GIT_IDENTITY = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
@@ -44,7 +45,7 @@ def test_the_series_file_lists_every_patch_in_order(name):
 @pytest.mark.parametrize("name", FOLDERS)
 def test_a_line_adds_only_hooks(name):
     *names, fred = (p.name for p in patches_of(DEFAULT_LINE))
-    has_fred = tuple(map(int, re.findall(r"\d+", name))) >= (6, 9)
+    has_fred = line_numbers(name) >= (6, 9)
     assert [p.name for p in patches_of(name)] == names + [fred] * has_fred
     for patch in (p for p in patches_of(name) if p.resolve().parent.name != "common"):
         text = patch.read_text()

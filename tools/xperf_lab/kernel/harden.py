@@ -12,7 +12,7 @@ from xperf_lab.kernel import cache, index, patches
 from xperf_lab.kernel.arch import ARCHES
 from xperf_lab.kernel.config import Setting
 from xperf_lab.kernel.patches import Changes
-from xperf_lab.kernel.source import Source, line_of
+from xperf_lab.kernel.source import Source, line_numbers
 from xperf_lab.kernel.spec import KernelSpec
 
 CHECKS = ("sfi-o0", "sfi-o1", "sfi-o2", "sfi-o3", "mpx")
@@ -79,7 +79,7 @@ def _require_headers(spec: KernelSpec) -> None:
 
 def changes(source: Source, earlier: Changes) -> Changes:
     """Add the plugin, its runtime and their hooks."""
-    if tuple(map(int, line_of(source.version).split("."))) < _OLDEST:
+    if line_numbers(source.version) < _OLDEST:
         raise UsageError(f"--harden needs Linux 6.12 or later, and this is {source.version}")
     hooks = patches.load(resources.HARDEN / "hooks.patch")
     return patches.changes(source.tree, [hooks], on_top_of=earlier) | _files()
