@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from xperf_lab.kernel import cache
+from xperf_lab.kernel import cache, progress
 
 
 def options(source):
@@ -80,6 +80,54 @@ def test_two_builds_at_once_compile_once(tree, gate, start):
     (image, _), (same, notes) = first.communicate(), second.communicate()
     assert (first.returncode, second.returncode, same) == (0, 0, image)
     assert "Building" not in notes
+
+
+def test_a_wait_names_the_build_with_its_total_and_the_time_left(tree, gate, start):
+    for name in ["entry", *(f"more{number}" for number in range(11))]:
+        (tree / f"arch/x86/entry/{name}.txt").write_text("edited\n")
+    first = start(tree)
+    waiting_make(gate)
+    second = start(tree)
+    assert "Waiting for another build" in second.stderr.readline()
+    said = next(line for line in second.stderr if " of " in line)
+    assert f"process {first.pid}: Linux 6.12.1 x86_64 no-stamps, file 13 of 13, " in said
+    assert said.endswith(" left\n")
+
+
+def test_a_wait_ends_when_its_kernel_is_there_though_the_lock_is_not_free(tree, start, lab):
+    entry = Path(lab(*options(tree)).stdout.strip()).parent
+    aside = entry.rename(entry.with_name("aside"))
+    with cache.lock("build"):
+        waiter = start(tree)
+        assert "Waiting for another build" in waiter.stderr.readline()
+        aside.rename(entry)
+        assert waiter.communicate(timeout=60)[0].strip() == str(entry / "bzImage")
+
+
+def test_a_lock_that_was_given_up_is_free_for_the_next(empty_cache):
+    with (
+        cache.lock("build"),
+        pytest.raises(cache.NoLongerNeeded),
+        cache.lock("build", "another build", unless=lambda: True),
+    ):
+        pass
+    with cache.lock("build", "another build") as lock:
+        assert lock.activity() == ""
+
+
+def test_the_total_is_what_was_begun_and_what_a_dry_run_still_finds():
+    tally = progress.Tally()
+    lines = [
+        "  HOSTCC  scripts/a.o",
+        "  CC      /obj/tools/b.o",
+        "  CC      init/main.o",
+        "  AR  c.a",
+    ]
+    assert [tally.count(line) for line in lines] == [False, False, True, False]
+    assert tally.describe() == "file 1"
+    tally.plan("set -e; echo '  CC [M]  fs/x.o'; gcc -c\nset -e; echo '  AS      arch/y.o'; gcc\n")
+    assert tally.describe() == "file 1 of 3, less than a minute left"
+    assert progress.time_left(200) == "about 3 minutes left"
 
 
 def test_a_damaged_entry_is_built_again(tarball, lab):

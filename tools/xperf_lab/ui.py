@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -14,6 +15,9 @@ from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+FIRST_HEARTBEAT_SECONDS = 2
+HEARTBEAT_SECONDS = 30
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -79,19 +83,26 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 def progress(title: str, total: int | None = None) -> Iterator[Callable[..., None]]:
     """Show a bar, and yield ``advance(steps=1, detail="")`` to move it.
 
-    Bars nest.  Off a terminal the title is printed once and nothing more.
+    It also takes ``completed`` and ``total``, for work whose size shows only on the way.
+    Bars nest.  Off a terminal the title is printed, and now and then the detail.
     """
     if not is_interactive():
         note(title)
-        yield lambda steps=1, detail="": None
+        yield _heartbeat()
         return
 
     with _bars:
         display = _display()
         display.start()
         task = display.add_task(_plain(title), total=total, detail="")
+
+    def advance(
+        steps: int = 1, detail: str = "", completed: int | None = None, total: int | None = None
+    ) -> None:
+        display.update(task, advance=steps, completed=completed, total=total, detail=_plain(detail))
+
     try:
-        yield lambda steps=1, detail="": display.update(task, advance=steps, detail=detail)
+        yield advance
     finally:
         with _bars:
             display.remove_task(task)
@@ -99,6 +110,19 @@ def progress(title: str, total: int | None = None) -> Iterator[Callable[..., Non
                 display.stop()
                 _display.cache_clear()
                 note(title)
+
+
+def _heartbeat() -> Callable[..., None]:
+    """Return an ``advance`` for a log.  It prints a detail soon, and then at long intervals."""
+    due = time.monotonic() + FIRST_HEARTBEAT_SECONDS
+
+    def advance(steps: int = 1, detail: str = "", **_counts: int | None) -> None:
+        nonlocal due
+        if detail and time.monotonic() >= due:
+            note(f"  {detail}")
+            due = time.monotonic() + HEARTBEAT_SECONDS
+
+    return advance
 
 
 @cache

@@ -26,7 +26,7 @@ $(O)/place: FORCE
 
 # A source that says "wait for FILE" leaves half an object until that file exists.
 $(O)/%.o: %.txt $(O)/place
-	@echo "  CC      $*.o"
+	@echo '  CC      $*.o'
 	@mkdir -p $(@D)
 	@! grep -H error $<
 	@gate=$$(sed -n 's/^wait for //p' $<); if [ -n "$$gate" ] && [ ! -e "$$gate" ]; then \
@@ -35,9 +35,11 @@ $(O)/%.o: %.txt $(O)/place
 	@cp $< $@
 	@touch $(@D)/.$(@F).cmd
 
+.: $(objects)
+
 bzImage: $(objects)
 	@mkdir -p $(O)/arch/x86/boot $(O)/include/config
 	@echo $(VERSION).$(PATCHLEVEL).$(SUBLEVEL) > $(O)/include/config/kernel.release
 	@cat $^ $(O)/.config | tee $(O)/vmlinux > $(O)/arch/x86/boot/bzImage
 
-.PHONY: FORCE
+.PHONY: FORCE .

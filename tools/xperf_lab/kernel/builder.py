@@ -2,8 +2,8 @@
 """Building a kernel, or finding it in the cache."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -53,14 +53,13 @@ def build(spec: KernelSpec) -> Kernel:
 
 
 def _build(recipe: Recipe) -> Kernel:
-    with _turn(recipe) as lock:
-        if kernel := find(recipe):  # the build that we waited for may have been this one
-            return kernel
-        with _borrowed(recipe, lock) as space:
-            repair.require_programs(config.read(space.config))
-            log = space.make(Path(recipe.arch.image).name, title=f"Building Linux {recipe.title}")
-            _store(space, log)
-        return _kernel(recipe, cache.use(_entry(recipe)) or {})
+    with (
+        suppress(cache.NoLongerNeeded),
+        _borrowed(recipe, unless=lambda: find(recipe)) as space,
+    ):
+        repair.require_programs(config.read(space.config))
+        _store(space, space.compile(Path(recipe.arch.image).name))
+    return _kernel(recipe, cache.use(_entry(recipe)) or {})
 
 
 @contextmanager
@@ -70,8 +69,7 @@ def workspace(spec: KernelSpec) -> Iterator[Workspace]:
     It holds the build lock, so build() must not be called inside.  Its paths are good
     only until the block ends.
     """
-    recipe = prepare(spec)
-    with _turn(recipe) as lock, _borrowed(recipe, lock) as space:
+    with _borrowed(prepare(spec)) as space:
         yield space
 
 
@@ -118,19 +116,22 @@ def _entry(recipe: Recipe) -> Path:
     return cache.section("kernels") / recipe.key
 
 
-def _turn(recipe: Recipe) -> AbstractContextManager[int]:
-    """Take the build lock.  A mistake in the config need not wait for another build to show."""
-    symbols.check_names(recipe.settings, recipe.source.tree, recipe.changes)
-    has_own = recipe.spec.config or recipe.spec.fragments
-    return pool.build_lock(lambda: has_own and _configure(recipe))
-
-
 @contextmanager
-def _borrowed(recipe: Recipe, lock: int) -> Iterator[Workspace]:
-    with pool.borrow(recipe) as folder:
-        space = Workspace(folder, recipe, lock)
-        space.prepare()
-        yield space
+def _borrowed(recipe: Recipe, unless: Callable[[], object] = lambda: False) -> Iterator[Workspace]:
+    """Take the build lock, and yield a folder that is ready for compiling the recipe."""
+
+    def check_config() -> None:
+        """A mistake in the user's config need not wait for another build to show."""
+        if recipe.spec.config or recipe.spec.fragments:
+            _configure(recipe)
+
+    symbols.check_names(recipe.settings, recipe.source.tree, recipe.changes)
+    with pool.build_lock(check_config, unless) as lock:
+        lock.announce(f"Linux {recipe.title}, not yet compiling")
+        with pool.borrow(recipe) as folder:
+            space = Workspace(folder, recipe, lock)
+            space.prepare()
+            yield space
 
 
 def _store(space: Workspace, log: str) -> None:

@@ -12,8 +12,10 @@ import re
 import shutil
 import stat
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ SECTIONS = ("sources", "indexes", "configs", "objects", "kernels", "programs", "
 RECORD = "entry.json"
 FORMAT = {"format": "xperf-cache-entry", "version": 1}
 SCRATCH_PREFIX = ".partial-"
+POLL_SECONDS = 0.5
 
 Record = dict[str, Any]
 
@@ -152,17 +155,64 @@ def remove(entry: Path) -> None:
             entry.rename(trash / entry.name)
 
 
+class NoLongerNeeded(Exception):
+    """Another process has done what a lock was wanted for."""
+
+
+@dataclass(frozen=True)
+class Lock:
+    """One of the cache's locks.  Its file holds a line that says what the holder is doing."""
+
+    descriptor: int
+
+    def announce(self, activity: str) -> None:
+        """Tell those who wait what they are waiting for."""
+        line = f"process {os.getpid()}: {activity}\n"
+        with suppress(OSError):  # The work itself will report a full disk.
+            os.pwrite(self.descriptor, line.encode(errors="replace"), 0)
+
+    def activity(self) -> str:
+        """Return what the holder last announced."""
+        return os.pread(self.descriptor, 4096, 0).decode(errors="replace").partition("\n")[0]
+
+
 @contextmanager
 def lock(
-    name: str, waiting_for: str = "", before_waiting: Callable[[], object] = lambda: None
-) -> Iterator[int]:
-    """Hold one of the cache's locks, and yield its file descriptor."""
-    with (_make_folder(root()) / f"{name}.lock").open("a") as stream:
+    name: str,
+    waiting_for: str = "",
+    before_waiting: Callable[[], object] = lambda: None,
+    unless: Callable[[], object] = lambda: False,
+) -> Iterator[Lock]:
+    """Hold one of the cache's locks, or raise NoLongerNeeded as soon as unless() is true."""
+    descriptor = os.open(_make_folder(root()) / f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o666)
+    try:
         try:
-            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             before_waiting()
             if waiting_for:
-                ui.note(f"Waiting for {waiting_for} to finish")
-            fcntl.flock(stream, fcntl.LOCK_EX)
-        yield stream.fileno()
+                _wait(Lock(descriptor), waiting_for, unless)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        os.ftruncate(descriptor, 0)
+        if unless():
+            raise NoLongerNeeded
+        yield Lock(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _wait(wanted: Lock, waiting_for: str, unless: Callable[[], object]) -> None:
+    """Queue for a lock in a thread.  Polling would lose every turn to a series of builds."""
+
+    def queue(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        os.close(descriptor)  # This frees the lock again if the caller has stopped waiting.
+
+    thread = threading.Thread(target=queue, args=[os.dup(wanted.descriptor)], daemon=True)
+    thread.start()
+    with ui.progress(f"Waiting for {waiting_for} to finish") as advance:
+        while thread.is_alive():
+            if unless():
+                raise NoLongerNeeded
+            advance(0, wanted.activity())
+            thread.join(POLL_SECONDS)

@@ -19,12 +19,15 @@ ACTIVE = "active"
 
 
 @contextmanager
-def build_lock(before_waiting: Callable[[], object] = lambda: None) -> Iterator[int]:
+def build_lock(
+    before_waiting: Callable[[], object] = lambda: None,
+    unless: Callable[[], object] = lambda: False,
+) -> Iterator[cache.Lock]:
     """Hold the lock that lets one build at a time use the processors and the active place."""
-    with cache.lock("build", "another build", before_waiting) as descriptor:
-        _put_back()  # after a build that was killed
+    with cache.lock("build", "another build", before_waiting, unless) as lock:
+        _put_back()  # A build may have been killed.
         cache.sweep("objects")
-        yield descriptor
+        yield lock
 
 
 @contextmanager

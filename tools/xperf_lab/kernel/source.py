@@ -4,6 +4,8 @@
 import os
 import re
 import shutil
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -53,7 +55,7 @@ def tree_version(tree: Path, name: Path | None = None) -> str:
 def resolve(kernel: str) -> Source:
     """Return the source that a line, a release, a directory or a tarball stands for."""
     if VERSION.fullmatch(kernel):
-        return _of_version(kernel)
+        return _obtain(f"Linux {kernel}", lambda: _chosen(kernel), lambda: _download(kernel))
     path = Path(os.path.expanduser(kernel))
     if kernel and path.is_dir():
         tree = path.resolve()
@@ -65,10 +67,9 @@ def resolve(kernel: str) -> Source:
         return Source(tree, version, cache.digest(str(tree)), index.fingerprints(tree))
     if path.is_file():
         checksum = files.sha256_file(path)
-        if source := _cached(_entry(checksum)):
-            return source
-        with cache.lock("source", "another download"):
-            return _unpack(path, checksum)
+        return _obtain(
+            path.name, lambda: _cached(_entry(checksum)), lambda: _unpack(path, checksum)
+        )
     if near := re.match(r"(?:v|linux-)?(\d+\.\d+)", kernel):
         raise UsageError(
             f"--kernel {kernel!r}: no such directory or tarball. For that line write {near[1]}; "
@@ -101,13 +102,21 @@ def _chosen(version: str) -> Source | None:
     return None
 
 
-def _of_version(version: str) -> Source:
+def _obtain(name: str, find: Callable[[], Source | None], get: Callable[[], Source]) -> Source:
+    """Find a source in the cache, or else get it, unless another process does so meanwhile."""
+    while not (source := find()):
+        with (
+            suppress(cache.NoLongerNeeded),
+            cache.lock("source", "another download", unless=find) as lock,
+        ):
+            lock.announce(f"getting and unpacking {name}, which usually takes a minute or two")
+            return get()
+    return source
+
+
+def _download(version: str) -> Source:
     """A line keeps the release that it first got, so that results stay comparable."""
-    if source := _chosen(version):
-        return source
-    with cache.lock("source", "another download"), cache.scratch("sources") as folder:
-        if source := _chosen(version):
-            return source
+    with cache.scratch("sources") as folder:
         tarball = download.fetch(version, folder)
         source = _unpack(tarball, files.sha256_file(tarball))
         entry = source.tree.parent

@@ -4,13 +4,14 @@
 import os
 import re
 import subprocess
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from xperf_lab import process, ui
 from xperf_lab.errors import FailedError
-from xperf_lab.kernel import cache, config, slim, symbols, tree
+from xperf_lab.kernel import cache, config, progress, slim, symbols, tree
 from xperf_lab.kernel.recipe import Recipe
 
 REPRODUCIBLE = {
@@ -21,16 +22,17 @@ REPRODUCIBLE = {
 }
 
 HOST_TOOLS = ("make", "gcc", "flex", "bison", "bc", "perl")
-HEARTBEAT_SECONDS = 30
+# A dry run gives the build's total.  It takes seconds, which a short build is spared, and it
+# needs the generated headers, which are there by this time.
+FILES_BEFORE_DRY_RUN = 10
 
-_COMPILED = re.compile(r"  (?:CC|AS|HOSTCC) +(?:\[M\] +)?(\S+)")
 _ERROR = re.compile(r"\berror\b|\bError\b|undefined reference|\*\*\*|not found")
 
 
 class Workspace:
     """A folder with src/ and obj/.  Its record says what state the two are in."""
 
-    def __init__(self, folder: Path, recipe: Recipe, lock: int | None = None) -> None:
+    def __init__(self, folder: Path, recipe: Recipe, lock: cache.Lock | None = None) -> None:
         self.folder = folder
         self.source = folder / "src"
         self.objects = folder / "obj"
@@ -125,58 +127,74 @@ class Workspace:
             "KAFLAGS": relative,
         }
 
-    def make(self, *arguments: str, title: str = "", env: Mapping[str, str] | None = None) -> str:
-        """Run make with targets and VARIABLE=VALUE words, and return all that it printed.
+    def make(self, *arguments: str, env: Mapping[str, str] | None = None) -> str:
+        """Run make with targets and VARIABLE=VALUE words, and return all that it printed."""
+        return self._make(arguments, env or {}, lambda _line: None)
 
-        With a title it shows progress.
-        """
-        if not title:
-            return self._make(arguments, env or {}, lambda _name: None)
-        count, spoke = 0, time.monotonic()
-        with ui.progress(title) as advance:
+    def compile(self, target: str) -> str:
+        """Make a whole kernel, and show how far it is, also to those who wait for it."""
+        tally = progress.Tally()
+        title = f"Linux {self.recipe.title}"
+        with ui.progress(f"Building {title}") as advance, ThreadPoolExecutor(1) as background:
 
-            def compiled(name: str) -> None:
-                nonlocal count, spoke
-                count += 1
-                advance(1, f"{count} files, {name}")
-                if not ui.is_interactive() and time.monotonic() - spoke > HEARTBEAT_SECONDS:
-                    ui.note(f"  {count} files compiled")
-                    spoke = time.monotonic()
+            def show() -> None:
+                advance(0, tally.describe(), completed=len(tally.begun), total=tally.total)
+                if self._lock:
+                    self._lock.announce(f"{title}, {tally.describe()}")
 
-            return self._make(arguments, env or {}, compiled)
+            def plan() -> None:
+                tally.plan(self._dry_run(modules=target == "all"))
+                show()
+
+            def follow(line: str) -> None:
+                if tally.count(line):
+                    show()
+                    if len(tally.begun) == FILES_BEFORE_DRY_RUN:
+                        background.submit(plan)
+
+            return self._make([target], {}, follow)
+
+    def _dry_run(self, modules: bool) -> str:
+        """Return the commands that would compile whatever is still out of date."""
+        # The goal that compiles without linking is "." from Linux 6.1, and "descend" before.
+        # Kbuild would really link, even in a dry run.
+        words = ["--dry-run", "--keep-going", ".", "descend"]
+        if modules:
+            words.append("KBUILD_MODULES=1")
+        with self._spawn(words, {}) as child:
+            return str(child.communicate()[0])
 
     def _make(
-        self, arguments: tuple[str, ...], env: Mapping[str, str], compiled: Callable[[str], None]
+        self, arguments: Sequence[str], env: Mapping[str, str], follow: Callable[[str], None]
     ) -> str:
-        command = [
-            *("make", "--no-print-directory", "-C", str(self.source), f"O={self.objects}"),
-            f"-j{len(os.sched_getaffinity(0))}",
-            *self.recipe.toolchain.variables,
-            *arguments,
-        ]
         self._remember(running=True)
         lines = []
-        with process.spawn(
-            command,
-            env=self.environment() | dict(env),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-            # If this process is killed, the lock lasts until the last compiler has gone.
-            pass_fds=() if self._lock is None else (self._lock,),
-        ) as child:
+        with self._spawn([f"-j{len(os.sched_getaffinity(0))}", *arguments], env) as child:
             for line in child.stdout or ():
                 lines.append(line.replace(f"{self.source}/", ""))
-                if match := _COMPILED.match(line):
-                    compiled(match[1].removeprefix(f"{self.objects}/"))
+                follow(line)
             status = child.wait()
         if status:
             raise _failure(arguments, lines)
         self._remember(running=False)
         return "".join(lines)
 
+    def _spawn(
+        self, arguments: Sequence[str], env: Mapping[str, str]
+    ) -> AbstractContextManager["subprocess.Popen[str]"]:
+        command = ["make", "--no-print-directory", "-C", str(self.source), f"O={self.objects}"]
+        return process.spawn(
+            [*command, *self.recipe.toolchain.variables, *arguments],
+            env=self.environment() | dict(env),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            # If this process is killed, the lock lasts until the last compiler has gone.
+            pass_fds=[self._lock.descriptor] if self._lock else [],
+        )
 
-def _failure(arguments: tuple[str, ...], lines: list[str]) -> FailedError:
+
+def _failure(arguments: Sequence[str], lines: list[str]) -> FailedError:
     """Show the first error, which parallel jobs have usually pushed far from the end."""
     log = cache.root() / "failed-build.log"
     log.write_text("".join(lines))

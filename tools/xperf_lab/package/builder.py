@@ -169,11 +169,12 @@ def _package(
 
     tidy()
     try:
-        space.make("all", title=f"Building Linux {space.recipe.title}")
+        space.compile("all")
         if signer:
             signer.sign(image)
         arguments = (word.format(objects=space.objects) for word in form.arguments)
-        space.make(*arguments, title="Packaging", env=form.environment)
+        with ui.progress("Packaging"):
+            space.make(*arguments, env=form.environment)
         products = list(space.objects.glob(form.product))
         if len(products) != 1:
             raise FailedError(f"make {form.arguments[0]} left {len(products)} of {form.product}")

@@ -32,7 +32,8 @@ def trim(spec: KernelSpec, loaded: Sequence[str]) -> tuple[dict[str, str], dict[
         space.prepare()
         before = config.read(space.config)
         (folder / "lsmod").write_text("Module\n" + "".join(f"{name} 0 0\n" for name in loaded))
-        said = space.make("localmodconfig", f"LSMOD={folder / 'lsmod'}", title="Trimming modules")
+        with ui.progress("Trimming modules"):
+            said = space.make("localmodconfig", f"LSMOD={folder / 'lsmod'}")
         if strangers := re.findall(r"^(\S+) config not found", said, re.MULTILINE):
             ui.warn(f"loaded on the box, but not part of this kernel: {', '.join(strangers)}")
         return before, config.read(space.config)
