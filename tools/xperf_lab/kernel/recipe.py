@@ -142,16 +142,25 @@ def _read_base(path: Path) -> dict[str, str]:
     return options
 
 
+def _our_fragments(spec: KernelSpec) -> list[str]:
+    names = []
+    if not spec.config:
+        names += ["vm.config", f"vm-{spec.arch}.config", "sockets.config"]
+    if spec.slim:
+        names += ["slim.config", f"slim-{spec.arch}.config"]
+    if spec.entry_work or not spec.config:
+        names.append("entry-work.config")
+    if spec.stamps:
+        names.append("xperf.config")
+    if spec.harden:
+        names.append(harden.FRAGMENT)
+    return names
+
+
 def _read_fragments(spec: KernelSpec) -> tuple[Setting, ...]:
-    names = [] if spec.config else ["vm.config", f"vm-{spec.arch}.config"]
-    names += ["slim.config", f"slim-{spec.arch}.config"] if spec.slim else []
-    names += ["entry-work.config"] if spec.entry_work else []
-    if spec.entry_work and not spec.config:
-        names += ["sockets.config", "vm-entry-work.config"]
-    names += ["xperf.config"] if spec.stamps else []
-    names += [harden.FRAGMENT] if spec.harden else []
+    ours = [resources.KCONFIG / name for name in _our_fragments(spec)]
     last: dict[str, Setting] = {}
-    for path in [*(resources.KCONFIG / name for name in names), *map(Path, spec.fragments)]:
+    for path in [*ours, *map(Path, spec.fragments)]:
         settings = config.read_settings(path)
         if not settings:
             ui.warn(f"{path} sets no options")

@@ -24,16 +24,24 @@ class KernelSpec:
     cc: str = ""  # empty for the architecture's gcc
     slim: bool = False  # leave out of config what the guest cannot use
     series: Path | None = None  # a folder with the user's own port
-    entry_work: bool = False  # add what recording and xperf's --with need
+    entry_work: bool = False  # add to config what recording and xperf's --with need
     harden: tuple[str, ...] = ()  # transforms of kR^X
     harden_seed: int = 0
 
     def title(self, version: str = "") -> str:
         """Return a few words for messages and listings."""
-        words = [version or self.kernel, self.arch, "no-stamps" * (not self.stamps)]
-        files = (f"+{Path(p).name}" for p in (self.config, *self.fragments, *self.patches) if p)
-        words += ["slim" * self.slim, "entry-work" * self.entry_work, ",".join(self.harden)]
-        return " ".join(filter(None, [*words, *files, self.cc, self.cflags]))
+        words = [version or self.kernel, self.arch]
+        if not self.stamps:
+            words.append("no-stamps")
+        if self.slim:
+            words.append("slim")
+        if self.entry_work and self.config:
+            words.append("entry-work")
+        words.append(",".join(self.harden))
+        files = [self.config, *self.fragments, *self.patches]
+        words += [f"+{Path(path).name}" for path in files if path]
+        words += [self.cc, self.cflags]
+        return " ".join(word for word in words if word)
 
     def __post_init__(self) -> None:
         if self.arch not in ARCHES:
