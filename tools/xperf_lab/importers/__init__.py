@@ -25,7 +25,7 @@ from xperf_lab.importers import (
 from xperf_lab.importers.source import Options, Source
 from xperf_lab.results import Run
 
-__all__ = ["SIZE_LIMIT", "Options", "parse"]
+__all__ = ["SIZE_LIMIT", "NoFiguresError", "Options", "parse"]
 
 SIZE_LIMIT = 16 * MIB
 
@@ -52,10 +52,14 @@ _TIERS: tuple[dict[str, Reader], ...] = (
 )
 
 
+class NoFiguresError(UsageError):
+    """The text holds nothing that a reader knows."""
+
+
 def parse(text: str, origin: str, options: Options | None = None) -> list[Run]:
     """Return the runs in a benchmark's output, and warn of whatever was left out."""
     if not text.strip():
-        raise UsageError(f"{origin}: the file is empty")
+        raise NoFiguresError(f"{origin}: the file is empty")
     if text.lstrip().startswith("{") and '"xperf-' in text:
         raise UsageError(f"{origin} is already an xperf file: give it to compare or report")
     source = Source(text, origin, options or Options())
@@ -69,7 +73,7 @@ def parse(text: str, origin: str, options: Options | None = None) -> list[Run]:
             return runs
     known = ", ".join(tool for tier in _TIERS for tool in tier)
     causes = "".join(f"\n  {cause}" for cause in source.skipped[:5])
-    raise UsageError(
+    raise NoFiguresError(
         f"{origin}: found no benchmark figures. "
         f"The known formats are {known} (name, value, unit).{causes}"
     )
