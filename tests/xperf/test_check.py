@@ -66,10 +66,6 @@ def test_what_cannot_be_checked_is_not_passed(sim):
     assert with_verdict("passed", checks) == ["read"]
     assert "this kernel has no xperf stamps" in error
 
-    checks, error = check(sim, 3, **PATCHED, SIM_FIRST_SERIES=1)
-    assert with_verdict("skipped", checks) == ["handler"]
-    assert "too old" in error
-
     done = sim("check", "--clock", "emulated", status=3, env=PATCHED)
     assert done.stdout.count("passed") == 1 and "ticks" not in done.stdout
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""--with, where it touches only xperf's own process, and what a kernel of release 1 cannot do."""
+"""--with, where it touches only xperf's own process."""
 
 import errno
 import platform
@@ -65,17 +65,3 @@ def test_an_unknown_condition_is_refused(xperf):
 @pytest.mark.parametrize("words", [["--with", "rseq"], ["--with", "signal-pending"]])
 def test_raised_work_needs_stamps(sim, words):
     assert "it needs kernel stamps" in sim(*words, status=3).stderr
-
-
-@pytest.mark.parametrize(
-    "words",
-    [
-        ["--with", "ptrace"],
-        ["--with", "rseq"],
-        ["--with", "signal-pending"],
-        ["--probe", "irq-timer"],
-        ["record", "--", "true"],
-    ],
-)
-def test_the_released_series_says_what_it_cannot_do(sim, words):
-    assert "xperf patches" in sim(*words, env={"SIM_STATUS": 0}, status=3).stderr

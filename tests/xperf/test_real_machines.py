@@ -53,18 +53,17 @@ def test_each_span_is_corrected_by_a_bracket_of_its_own_shape(sim):
     assert taken == pytest.approx(inner | outer, abs=0.2)
 
 
-def test_figures_from_unfenced_stamps_are_another_method(sim):
-    old, new = sim.run(*QUICK, env=PATCHED | {"SIM_FIRST_SERIES": 1}), sim.run(*QUICK, env=PATCHED)
-    assert (old["method"], "inner_bracket" in old["clock"], new["method"]) == (1, False, 2)
-    with pytest.raises(UsageError, match=r"measuring methods .*: 1 and 2"):
-        compare.compare(results.new([old]), results.new([new]))
+def test_a_stored_split_of_another_method_does_not_compare(sim):
+    new = sim.run(*QUICK, env=PATCHED)
+    with pytest.raises(UsageError, match=rf"measuring methods .*: 1 and {new['method']}"):
+        compare.compare(results.new([new | {"method": 1}]), results.new([new]))
 
 
 def test_a_stored_round_trip_without_stamps_still_compares(sim):
     new = sim.run(*QUICK)
     comparison = compare.compare(results.new([new | {"method": 1}]), results.new([new]))
     assert [(fact.name, fact.values) for fact in comparison.differences] == [
-        ("method", [["1"], ["2"]])
+        ("method", [["1"], [str(new["method"])]])
     ]
 
 

@@ -78,6 +78,8 @@ def test_stores_that_do_not_fault_are_not_timed_as_faults(sim):
         ({"SIM_STATUS": 7}, "traps", "xperf=cycles"),
         ({"SIM_STATUS": 8}, "no counter", "notsc"),
         ({"SIM_STATUS": 99}, "status 99", "came with"),
+        (READY | {"SIM_EARLIER_SERIES": 1}, "an earlier method", "rebuild the kernel"),
+        ({"SIM_STATUS": 1, "SIM_EARLIER_SERIES": 1}, "an earlier method", "rebuild the kernel"),
         (READY | {"SIM_ARM_ERRNO": errno.EPERM}, "CAP_PERFMON", "setcap"),
     ],
 )
@@ -88,6 +90,13 @@ def test_a_refusal_has_its_reason_and_remedy_and_leaves_the_total(sim, env, reas
     for text in (sim(*QUICK, env=env).stdout, sim("--split", env=env, status=3).stderr):
         assert reason in text
         assert remedy in text
+
+
+@pytest.mark.parametrize("words", [["--probe", "irq-timer"], ["record", "--", "true"], ["check"]])
+def test_what_needs_stamps_is_refused_on_an_earlier_series(sim, words):
+    assert (
+        "an earlier method" in sim(*words, env=READY | {"SIM_EARLIER_SERIES": 1}, status=3).stderr
+    )
 
 
 def test_no_split_leaves_the_stamps_unused(sim):

@@ -171,8 +171,6 @@ static struct check check_k2u(const struct evidence *e)
 
 static struct check check_handler(const struct evidence *e)
 {
-	if (!e->run.machine.support.fenced)
-		return skipped("this kernel's xperf patches are too old to make a delay");
 	return check_delay(e, TRIAL_KERNEL_SHORT, TRIAL_KERNEL_LONG, SPAN_HANDLER);
 }
 
@@ -181,7 +179,7 @@ static struct check check_round_trip(const struct evidence *e)
 	const struct clock *clock = &e->run.clock;
 	const char *lack = lacks_samples(e, TRIAL_UNARMED, TRIAL_ARMED);
 	const char *unit = unit_names[clock->unit];
-	double stamp = e->run.machine.support.fenced ? clock->inner_bracket : clock->bracket;
+	double stamp = clock->inner_bracket;
 	double unarmed, armed, error;
 
 	if (lack)

@@ -102,6 +102,6 @@ unsigned int trials_run(struct run *run)
 	turns = ROUND_TRIPS * trial_span(run, TRIAL_UNARMED, SPAN_TOTAL).value / turn;
 	long_turns = fmin(fmax(turns, LEAST_TURNS), XPERF_DELAY_MAX_TURNS);
 
-	measure(run, run->machine.support.fenced ? TRIAL_COUNT : TRIAL_KERNEL_SHORT, TRIAL_SECONDS);
+	measure(run, TRIAL_COUNT, TRIAL_SECONDS);
 	return long_turns - 1;
 }

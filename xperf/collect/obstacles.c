@@ -7,7 +7,6 @@
 const char *probe_obstacle(const struct run *run, const struct probe *probe)
 {
 	uint64_t kernel = run->machine.support.info.flags;
-	const char *lack;
 
 	if (run->no_split && probe_needs_stamps(probe))
 		return format("needs kernel stamps, but %s", run->no_split);
@@ -15,11 +14,7 @@ const char *probe_obstacle(const struct run *run, const struct probe *probe)
 		return "needs stamps in interrupts, which this kernel's xperf patches lack";
 	if (!probe->event && (conditions_flags(&run->settings.with) & RAISED_WORK))
 		return "is two crossings, and --with raises exit work only in one";
-	lack = probe->prepare ? probe->prepare(probe) : NULL;
-	if (!lack && !run->no_split && (probe->flags & ~FIRST_FLAGS) &&
-	    !(kernel & XPERF_INFO_MORE_FLAGS))
-		return NEEDS_NEWER;
-	return lack;
+	return probe->prepare ? probe->prepare(probe) : NULL;
 }
 
 const char *probe_warning(const struct run *run, const struct probe *probe)

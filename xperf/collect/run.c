@@ -276,7 +276,7 @@ void run_measure(struct run *run, void (*progress)(int cpu, double done))
 		machine_ask_kernel(&run->machine);
 	}
 	bracket = task_start(&bench, &probe_empty, NULL);
-	if (!run->no_split && run->machine.support.fenced)
+	if (!run->no_split)
 		inner = task_start(&bench, &probe_fenced, NULL);
 	if (!run->no_split && settings->net && clock_is_real(&run->clock)) {
 		empty = task_start(&bench, probe_find("fault-null"), NULL);

@@ -14,8 +14,6 @@
 
 /* Rises when a change here or in stats/ makes figures differ from earlier ones. */
 #define METHOD		2
-/* On a kernel whose inner stamps have no fence after them, the earlier way still holds. */
-#define METHOD_UNFENCED	1
 
 enum counter_choice { COUNTER_AUTO, COUNTER_TIMER, COUNTER_CYCLES };
 enum split_choice { SPLIT_AUTO, SPLIT_DEMANDED, SPLIT_NEVER };
@@ -66,13 +64,6 @@ struct run {
 	const struct recording *recording;	/* of a program, or NULL */
 	struct summary bounds;		/* no samples if there are none */
 };
-
-static inline int run_method(const struct run *run)
-{
-	const struct kernel_support *support = &run->machine.support;
-
-	return support->patched && !support->fenced ? METHOD_UNFENCED : METHOD;
-}
 
 /* A signal handler stores its number here to end the run early. */
 extern volatile sig_atomic_t run_stop;

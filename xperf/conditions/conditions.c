@@ -92,24 +92,17 @@ static const char *start(enum condition condition, const struct conditions *with
 	}
 }
 
-static const char *lacks(uint32_t flags, const struct kernel_support *support, const char *no_split)
-{
-	if (no_split && (flags & RAISED_WORK))
-		return format("it needs kernel stamps, but %s", no_split);
-	if (no_split)
-		return NULL;
-	return flags && !(support->info.flags & XPERF_INFO_MORE_FLAGS) ? "it " NEEDS_NEWER : NULL;
-}
-
-void conditions_start(const struct conditions *with, const struct kernel_support *support,
-		      const char *no_split)
+void conditions_start(const struct conditions *with, const char *no_split)
 {
 	for (int i = 0; i < WITH_COUNT; i++) {
 		const char *why;
 
 		if (!(with->set & BIT(i)))
 			continue;
-		why = lacks(probe_flags[i], support, no_split) ?: start(i, with);
+		if (no_split && (probe_flags[i] & RAISED_WORK))
+			why = format("it needs kernel stamps, but %s", no_split);
+		else
+			why = start(i, with);
 		if (why)
 			die(EXIT_UNSUPPORTED, "cannot measure with %s: %s",
 			    condition_names[i], why);

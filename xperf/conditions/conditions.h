@@ -25,8 +25,7 @@ struct conditions {
 extern const char * const condition_names[];
 
 /* Each is read back as in effect, or the program exits.  They end with it. */
-void conditions_start(const struct conditions *with, const struct kernel_support *support,
-		      const char *no_split);
+void conditions_start(const struct conditions *with, const char *no_split);
 
 /* The XPERF_PROBE_* flags that probes then need */
 uint32_t conditions_flags(const struct conditions *with);

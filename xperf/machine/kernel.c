@@ -62,21 +62,28 @@ static void refuse(struct kernel_support *support, const char *reason, const cha
 	support->remedy = remedy;
 }
 
+/* An earlier series stamps in another way, for which this program's arithmetic is wrong. */
+static bool series_is_current(const struct xperf_info *info)
+{
+	return info->flags & XPERF_INFO_MORE_FLAGS;
+}
+
 void kernel_query(struct kernel_support *support)
 {
-	const struct xperf_delay delay = { .turns = 1 };
 	uint32_t status;
 
 	*support = (struct kernel_support){ 0 };
 	support->patched = !xperf_call(XPERF_OP_INFO, &support->info, sizeof(support->info));
 	status = support->info.status;
-	support->fenced = support->patched && !xperf_call(XPERF_OP_DELAY, &delay, sizeof(delay));
 
 	if (!support->patched && errno == EINVAL)
 		refuse(support, "this kernel has no xperf stamps", GET_THE_PATCHES);
 	else if (!support->patched)
 		refuse(support, format("cannot ask the kernel for stamps: %s", strerror(errno)),
 		       "run outside the sandbox that filters prctl()");
+	else if (!series_is_current(&support->info))
+		refuse(support, "this kernel's xperf patches measure by an earlier method",
+		       "rebuild the kernel with the patches that came with this xperf");
 	else if (status >= ARRAY_SIZE(refusals))
 		refuse(support, format("the kernel refuses stamps with status %u", status),
 		       "use the xperf that came with the kernel's patches");

@@ -13,15 +13,9 @@
 #define RAISED_WORK	(XPERF_PROBE_SIGPENDING | XPERF_PROBE_RSEQ)
 _Static_assert(RAISED_WORK == (XPERF_RECORD_SIGPENDING | XPERF_RECORD_RSEQ), "flags");
 
-/* The first patches know these flags, and a kernel with XPERF_INFO_MORE_FLAGS the rest. */
-#define FIRST_FLAGS	(XPERF_PROBE_SKIP | XPERF_PROBE_DETAIL)
-#define NEEDS_NEWER	"needs newer xperf patches than this kernel has"
-
 struct kernel_support {
 	bool patched;		/* then @info is valid */
 	struct xperf_info info;
-	/* It has XPERF_OP_DELAY, and so the fence after its inner stamps: they came together. */
-	bool fenced;
 	const char *reason;	/* why there are no stamps, or NULL if there are */
 	const char *remedy;
 };

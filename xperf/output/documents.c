@@ -288,7 +288,7 @@ static void put_run(struct json *json, const struct run *run)
 
 	strftime(date, sizeof(date), "%FT%T", gmtime_r(&run->started.tv_sec, &utc));
 	json_open(json, NULL, '{');
-	json_number(json, "method", run_method(run));
+	json_number(json, "method", METHOD);
 	json_string(json, "tool", "xperf " XPERF_VERSION);
 	json_string(json, "started", format("%s.%06ldZ", date, run->started.tv_nsec / 1000));
 	json_bool(json, "partial", run->partial);

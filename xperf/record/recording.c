@@ -44,8 +44,6 @@ void recording_require(const struct run *run)
 	const struct xperf_info *info = &run->machine.support.info;
 
 	run_require_split(run, "record");
-	if (!(info->flags & XPERF_INFO_MORE_FLAGS))
-		die(EXIT_UNSUPPORTED, "record " NEEDS_NEWER);
 	if (!info->tracepoint)
 		die(EXIT_UNSUPPORTED, "record needs a kernel with tracepoints (CONFIG_EVENT_TRACING); "
 		    "'xperf-lab record' builds one");

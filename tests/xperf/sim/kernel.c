@@ -7,7 +7,7 @@
  *	SIM_FLAGS, SIM_COUNTER	likewise for those fields
  *	SIM_ARM_ERRNO		how arming fails
  *	SIM_CACHES_ERRNO	how turning the caches off fails
- *	SIM_FIRST_SERIES	it has neither XPERF_OP_DELAY nor fenced stamps
+ *	SIM_EARLIER_SERIES	it lacks the flags that the current series always sets
  *	SIM_KERNEL_HZ		the counter's rate as the kernel believes it
  *	SIM_JIFFY_NS		the step of its clock
  *	SIM_AFFINITY_ERRNO	how pinning fails
@@ -29,6 +29,8 @@
 	type __real_##name(__VA_ARGS__); \
 	type __wrap_##name(__VA_ARGS__); \
 	type __wrap_##name(__VA_ARGS__)
+
+#define CURRENT_SERIES	(XPERF_INFO_MORE_FLAGS | XPERF_INFO_INTERRUPTS)
 
 struct xperf_probe sim_armed;
 uint32_t sim_seq;
@@ -56,6 +58,8 @@ static int describe(struct xperf_info *info)
 	info->status = sim_setting("SIM_STATUS", 0);
 	info->counter = sim_setting("SIM_COUNTER", XPERF_COUNTER_TSC);
 	info->flags = sim_setting("SIM_FLAGS", 0);
+	if (!getenv("SIM_EARLIER_SERIES"))
+		info->flags |= CURRENT_SERIES;
 	info->hz = sim_setting("SIM_KERNEL_HZ", sim_setting("SIM_HZ", 1e9));
 	if (sim_caches_are_off())
 		info->flags |= XPERF_INFO_DCACHE_OFF | XPERF_INFO_ICACHE_OFF;
@@ -79,7 +83,7 @@ WRAP(int, prctl, int option, unsigned long op, void *argument)
 		sim_armed.event = 0;
 		return 0;
 	case XPERF_OP_DELAY:
-		return fail(getenv("SIM_FIRST_SERIES") ? EINVAL : 0);
+		return 0;
 	default:
 		if (fail(sim_setting("SIM_CACHES_ERRNO", 0)))
 			return -1;
