@@ -5,16 +5,13 @@ import os
 import platform
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
 
 from xperf_lab import files, process, ui
 from xperf_lab.errors import FailedError, UsageError
-
-INSTALLED_SOURCES = Path("/usr/src")
-KERNEL_ORG = "https://cdn.kernel.org/pub/linux/kernel"
+from xperf_lab.kernel.signature import RELEASE_SIGNERS, Keyring
 
 # Debian suites that carry a line which the running release may lack.
 EXTRA_SUITES = {
@@ -28,16 +25,42 @@ DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 NETWORK_TIMEOUT = 30
 
 
-def fetch(version: str, folder: Path) -> Path:
+@dataclass(frozen=True)
+class Origins:
+    """Where tarballs come from, and whose signatures count."""
+
+    distribution: Path | None = Path("/usr/src")  # None leaves out apt too
+    mirror: str = "https://cdn.kernel.org/pub/linux/kernel"
+    keys: str = "https://git.kernel.org/pub/scm/docs/kernel/pgpkeys.git/plain/keys"
+    signers: tuple[str, ...] = RELEASE_SIGNERS
+
+    @classmethod
+    def from_environment(cls) -> "Origins":
+        """Return the usual origins, or the servers that the user has named."""
+        origins = cls(keys=os.environ.get("XPERF_KERNEL_KEYS") or cls.keys)
+        if mirror := os.environ.get("XPERF_KERNEL_MIRROR"):
+            return replace(origins, distribution=None, mirror=mirror)
+        return origins
+
+
+@dataclass(frozen=True)
+class Tarball:
+    """A kernel's source, and the line or release that the tree in it has to be."""
+
+    path: Path
+    version: str
+
+
+def fetch(version: str, folder: Path, origins: Origins) -> Tarball:
     """Return a tarball of a line or of one release, downloading into the folder if need be."""
     is_line = version.count(".") == 1
-    if is_line and not os.environ.get("XPERF_KERNEL_MIRROR"):
-        installed = INSTALLED_SOURCES / f"linux-source-{version}.tar.xz"
+    if is_line and origins.distribution:
+        installed = origins.distribution / f"linux-source-{version}.tar.xz"
         if installed.is_file():
-            return installed
+            return Tarball(installed, version)
         if tarball := _from_apt(version, folder):
-            return tarball
-    return _from_kernel_org(version, folder)
+            return Tarball(tarball, version)
+    return _from_kernel_org(version, folder, origins)
 
 
 def _from_apt(line: str, folder: Path) -> Path | None:
@@ -97,30 +120,45 @@ def _debian_mirror() -> str | None:
     return next((mirrors[suite] for suite in suites if suite in mirrors), None)
 
 
-def _from_kernel_org(version: str, folder: Path) -> Path:
-    mirror = os.environ.get("XPERF_KERNEL_MIRROR") or KERNEL_ORG
-    base = f"{mirror.rstrip('/')}/v{version.partition('.')[0]}.x"
-    with _open(f"{base}/sha256sums.asc") as stream:
-        listing = stream.read(16 * files.MIB).decode(errors="replace")
+def _from_kernel_org(version: str, folder: Path, origins: Origins) -> Tarball:
+    base = f"{origins.mirror.rstrip('/')}/v{version.partition('.')[0]}.x"
+    listing = _save(f"{base}/sha256sums.asc", folder).read_text(errors="replace")
     release = pick_release(listing, version)
     if release is None:
         raise UsageError(f"{base}/sha256sums.asc lists no Linux {version}")
     name, expected = release
+    keyring = _release_keys(folder, origins)
+    signature = _save(f"{base}/{name.removesuffix('.xz')}.sign", folder)
 
-    tarball = folder / name
-    with (
-        ui.progress(f"Downloading {base}/{name}") as advance,
-        tarball.open("wb") as saved,
-        _open(f"{base}/{name}") as stream,
-    ):
-        while block := stream.read(files.MIB):
-            saved.write(block)
-            advance(1, files.format_size(saved.tell()))
-    if (found := files.sha256_file(tarball)) != expected:
+    with ui.progress(f"Downloading {base}/{name}") as advance:
+        packed = _save(f"{base}/{name}", folder, advance)
+    if (found := files.sha256_file(packed)) != expected:
         raise FailedError(
             f"{name} has the SHA-256 {found}, but {expected} is published; it was thrown away"
         )
-    return tarball
+    # The signature is of the plain tar, and that very file is what gets unpacked.
+    with ui.progress(f"Checking the signature of {name}"):
+        process.output(["xz", "--decompress", "--threads=0", packed])
+        keyring.verify(packed.with_suffix(""), signature)
+    number = name.removeprefix("linux-").removesuffix(".tar.xz")
+    return Tarball(packed.with_suffix(""), number if number.count(".") == 2 else f"{number}.0")
+
+
+def _release_keys(folder: Path, origins: Origins) -> Keyring:
+    keyring = Keyring(folder / "keyring", origins.signers)
+    keys, failures = [], []
+    for fingerprint in origins.signers:
+        try:
+            keys.append(_save(f"{origins.keys.rstrip('/')}/{fingerprint[-16:]}.asc", folder))
+        except FailedError as failure:
+            failures.append(str(failure).partition("\n")[0])
+    if not keys:
+        raise FailedError(
+            f"{failures[0]}\nA release's signature cannot be checked without these keys. Set "
+            "XPERF_KERNEL_KEYS to the URL of a copy, or give a tarball of your own with --kernel."
+        )
+    keyring.add(keys)
+    return keyring
 
 
 def pick_release(listing: str, version: str) -> tuple[str, str] | None:
@@ -135,16 +173,21 @@ def pick_release(listing: str, version: str) -> tuple[str, str] | None:
     return name, checksum
 
 
-@contextmanager
-def _open(url: str) -> Iterator[BinaryIO]:
+def _save(url: str, folder: Path, advance: Callable[[int, str], None] | None = None) -> Path:
+    """Download a file into a folder, under its own name."""
     from http.client import HTTPException
     from urllib.request import urlopen
 
+    path = folder / url.rpartition("/")[2]
     try:
-        with urlopen(url, timeout=NETWORK_TIMEOUT) as response:
-            yield response
+        with urlopen(url, timeout=NETWORK_TIMEOUT) as response, path.open("wb") as saved:
+            while block := response.read(files.MIB):
+                saved.write(block)
+                if advance:
+                    advance(1, files.format_size(saved.tell()))
     except (OSError, HTTPException, ValueError) as error:
         raise FailedError(
             f"cannot download {url}: {getattr(error, 'reason', error)}\n"
             "Give a tarball or a directory with --kernel, or set XPERF_KERNEL_MIRROR."
         ) from error
+    return path

@@ -52,10 +52,12 @@ def tree_version(tree: Path, name: Path | None = None) -> str:
     return version + str(parts.get("EXTRAVERSION", ""))
 
 
-def resolve(kernel: str) -> Source:
+def resolve(kernel: str, origins: download.Origins | None = None) -> Source:
     """Return the source that a line, a release, a directory or a tarball stands for."""
     if VERSION.fullmatch(kernel):
-        return _obtain(f"Linux {kernel}", lambda: _chosen(kernel), lambda: _download(kernel))
+        return _obtain(
+            f"Linux {kernel}", lambda: _chosen(kernel), lambda: _download(kernel, origins)
+        )
     path = Path(os.path.expanduser(kernel))
     if kernel and path.is_dir():
         tree = path.resolve()
@@ -97,9 +99,14 @@ def _cached(entry: Path) -> Source | None:
 
 def _chosen(version: str) -> Source | None:
     for entry, record in cache.entries("sources"):
-        if version in record.get("stands_for", ()) and (source := _cached(entry)):
+        source = _cached(entry) if version in record.get("stands_for", ()) else None
+        if source and _is(source, version):
             return source
     return None
+
+
+def _is(source: Source, version: str) -> bool:
+    return version in (source.version, line_of(source.version))
 
 
 def _obtain(name: str, find: Callable[[], Source | None], get: Callable[[], Source]) -> Source:
@@ -114,11 +121,16 @@ def _obtain(name: str, find: Callable[[], Source | None], get: Callable[[], Sour
     return source
 
 
-def _download(version: str) -> Source:
+def _download(version: str, origins: download.Origins | None) -> Source:
     """A line keeps the release that it first got, so that results stay comparable."""
     with cache.scratch("sources") as folder:
-        tarball = download.fetch(version, folder)
-        source = _unpack(tarball, files.sha256_file(tarball))
+        tarball = download.fetch(version, folder, origins or download.Origins.from_environment())
+        source = _unpack(tarball.path, files.sha256_file(tarball.path))
+        if not _is(source, tarball.version):
+            # A signature does not cover the file's name, so an old release could pose as a new one.
+            raise FailedError(
+                f"{tarball.path.name} holds Linux {source.version}, not {tarball.version}"
+            )
         entry = source.tree.parent
         record = cache.read_record(entry) or {}
         names = [*record.get("stands_for", ()), version]
