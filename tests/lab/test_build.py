@@ -152,7 +152,6 @@ def test_a_later_fragment_overrides_an_earlier_one(tree, write):
         ("CONFIG_PARENT=y\nCONFIG_HELPER=n", r"a.config:2: .* selected by CONFIG_PARENT"),
         ("\n\nCONFIG_PARNET=y", r"a.config:3: .* CONFIG_PARNET; did you mean CONFIG_PARENT\?"),
         ("# CONFIG_PARNT is not set", r"a.config:1: .* did you mean CONFIG_PARENT\?"),
-        ("CONFIG_RETPOLINE=y", r"did you mean CONFIG_MITIGATION_RETPOLINE\?"),
         ("CONFIG_WIBBLE=y", r"a.config:1: this kernel has no option CONFIG_WIBBLE$"),
         ("CONFIG_CHILD=y # if it exists", r"'CONFIG_CHILD=y' did not take effect"),
     ],
@@ -182,9 +181,9 @@ def test_an_option_without_effect_is_refused_from_the_cache_too(tree, write, ste
     def spec(text):
         return KernelSpec(kernel=str(tree), arch="x86_64", fragments=(write("a.config", text),))
 
-    step(spec("CONFIG_RETPOLINE=y # if it exists"))
+    step(spec("CONFIG_GONE=y # if it exists"))
     with pytest.raises(UsageError, match=r"a.config:1: .* no such option"):
-        step(spec("CONFIG_RETPOLINE=y"))
+        step(spec("CONFIG_GONE=y"))
 
 
 def test_an_absent_option_is_not_set(tree, write, capsys):

@@ -13,11 +13,11 @@ tinyconfig:
 	@echo CONFIG_TINY=y > $(O)/.config
 
 # As the Kconfig file says: CHILD depends on PARENT, PARENT selects HELPER, the later of FAST
-# and SLOW wins, and there is no RETPOLINE.
+# and SLOW wins, there is no RETPOLINE or GONE, and SLS, LTO and PREEMPT_OLD cannot be had.
 olddefconfig:
 	@cd $(O); lost=$$(grep -xE 'CONFIG_(FAST|SLOW)=y' .config | head -n -1); \
 		[ -z "$$lost" ] || sed -i "/$$lost/d" .config
-	@sed -i /^CONFIG_RETPOLINE/d $(O)/.config
+	@sed -Ei '/^CONFIG_(RETPOLINE|GONE|(MITIGATION_)?SLS|LTO_CLANG_THIN|PREEMPT_OLD)=/d' $(O)/.config
 	@cd $(O); grep -qx CONFIG_PARENT=y .config || sed -i /CONFIG_CHILD/d .config
 	@cd $(O); ! grep -qx CONFIG_PARENT=y .config || echo CONFIG_HELPER=y >> .config
 

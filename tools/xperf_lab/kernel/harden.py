@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xperf_lab import process, resources, ui
 from xperf_lab.errors import UnsupportedError, UsageError
-from xperf_lab.kernel import cache, index, patches
+from xperf_lab.kernel import cache, index, patches, toolchain
 from xperf_lab.kernel.arch import ARCHES
 from xperf_lab.kernel.config import Setting
 from xperf_lab.kernel.patches import Changes
@@ -34,7 +34,8 @@ def parse(texts: Iterable[str]) -> tuple[str, ...]:
     for rivals in (CHECKS, RETURNS):
         if len(both := [name for name in rivals if name in asked]) > 1:
             raise UsageError(f"{' and '.join(both)} do the same job; choose one")
-    asked |= {"permute"} if asked & set(RETURNS) else set()
+    if asked & set(RETURNS):
+        asked.add("permute")
     return tuple(name for name in NAMES if name in asked)
 
 
@@ -73,8 +74,8 @@ def _require_headers(spec: KernelSpec) -> None:
     gcc = spec.cc.split() or [ARCHES[spec.arch].require_gcc()]
     folder = Path(process.output([*gcc, "-print-file-name=plugin"]).strip())
     if not (folder / "include/plugin-version.h").exists():
-        major = process.output([*gcc, "-dumpversion"]).strip().partition(".")[0]
-        raise UnsupportedError(f"--harden needs gcc's headers; install gcc-{major}-plugin-dev")
+        package = toolchain.plugin_package(spec)
+        raise UnsupportedError(f"--harden needs gcc's headers; install {package}")
 
 
 def changes(source: Source, earlier: Changes) -> Changes:

@@ -12,6 +12,7 @@ from xperf_lab.kernel import (
     config,
     harden,
     patches,
+    renames,
     repair,
     series,
     slim,
@@ -73,6 +74,11 @@ class Recipe:
         return cache.digest(*inputs, *(slim.RULES if spec.slim else ()))
 
     @property
+    def _checked(self) -> str:
+        """An entry made from a user's config vouches that losses.check() has passed."""
+        return f"{self._setup}, nothing lost" if self.base else self._setup
+
+    @property
     def objects_key(self) -> str:
         """Builds that differ only by patches or edits share one object directory."""
         return cache.digest(self.source.identity, self._setup, self.spec.stamps)
@@ -81,37 +87,25 @@ class Recipe:
     def config_key(self) -> str:
         """Changes whenever the .config may."""
         kconfig = {path: mark for path, mark in self.manifest.items() if symbols.is_kconfig(path)}
-        return cache.digest(self.source.identity, self.source.version, self._setup, kconfig)
+        return cache.digest(self.source.identity, self.source.version, self._checked, kconfig)
 
     @cached_property
     def key(self) -> str:
         """Changes whenever the kernel may."""
-        return cache.digest(self.source.identity, self._setup, self.manifest)
+        return cache.digest(self.source.identity, self._checked, self.manifest)
 
 
 def prepare(spec: KernelSpec) -> Recipe:
     """Read the inputs, the cheap ones first so that a mistake shows at once."""
     base = _read_base(spec.config) if spec.config else None
-    if spec.slim:
-        if base is None:
-            raise UsageError("--slim needs --config: the small VM kernel has nothing to leave out")
+    if base:
         config.require_arch(base, spec.arch)
+    elif spec.slim:
+        raise UsageError("--slim needs --config: the small VM kernel has nothing to leave out")
     settings = _read_fragments(spec)
     extra = [patches.load(Path(path)) for path in spec.patches]
     tools = toolchain.find(spec)
-
-    named = source.VERSION.fullmatch(spec.kernel)
-    if (
-        spec.stamps
-        and named
-        and not spec.series
-        and source.line_of(spec.kernel) not in series.lines()
-    ):
-        raise PatchMismatch(
-            f"there is no series for Linux {spec.kernel}. {series.supported()} "
-            "--no-stamps builds any version, to measure totals."
-        )
-    found = source.resolve(spec.kernel)
+    found = find_source(spec)
     changes: Changes = {}
     if series.is_in(found.tree):
         ui.note(f"{spec.kernel} has the series already, and is built as it is")
@@ -121,18 +115,38 @@ def prepare(spec: KernelSpec) -> Recipe:
         changes = harden.changes(found, changes)
     if extra:
         changes = patches.changes(found.tree, extra, on_top_of=changes)
-    if spec.fragments:  # the cache keys know the options, but not their order
+    if spec.fragments:
+        settings = renames.Names(found.tree, changes).in_fragments(settings)
+        # The cache keys know the options, but not their order.
         settings = symbols.without_overridden(settings, found.tree, changes)
     if base:
-        base = _repaired(base, found.tree, config.values(settings))
+        base = _adapted(base, found.tree, changes, config.values(settings))
     return Recipe(spec, found, changes, base, settings, tools)
 
 
-def _repaired(base: dict[str, str], tree: Path, asked: dict[str, str]) -> dict[str, str]:
+def find_source(spec: KernelSpec) -> Source:
+    """Return a spec's source.  A line that has no series is refused before any download."""
+    needs_our_series = spec.stamps and not spec.series and source.VERSION.fullmatch(spec.kernel)
+    if needs_our_series and source.line_of(spec.kernel) not in series.lines():
+        raise PatchMismatch(
+            f"there is no series for Linux {spec.kernel}. {series.supported()} "
+            "--no-stamps builds any version, to measure totals."
+        )
+    return source.resolve(spec.kernel)
+
+
+def _adapted(
+    base: dict[str, str], tree: Path, changes: Changes, asked: dict[str, str]
+) -> dict[str, str]:
+    """Return a user's config under this tree's names, and without what this machine lacks."""
+    renamed = list(renames.Names(tree, changes).carry_over(base))
+    if renamed:
+        names = ", ".join(change.formerly.removeprefix("CONFIG_") for change in renamed)
+        ui.note(f"These options keep their values, under this kernel's names for them: {names}")
     repairs = [change for change in repair.repairs(base, tree) if change.name not in asked]
     if repairs:
         ui.note(f"Changes to the config:\n{repair.render(base, repairs).rstrip()}")
-    return base | {change.name: change.value for change in repairs}
+    return base | {change.name: change.value for change in renamed + repairs}
 
 
 def _read_base(path: Path) -> dict[str, str]:

@@ -48,6 +48,7 @@ class Change:
     value: str
     reason: str
     deliberate: bool = True
+    formerly: str = ""  # the name under which the config has the option, if that differs
 
 
 def repairs(options: Options, tree: Path | None = None) -> Iterator[Change]:
@@ -86,7 +87,7 @@ def _missing(names: Iterable[str | Path], tree: Path | None) -> bool:
 
 def require_programs(options: Options, *, modules: bool = False) -> None:
     """Refuse a final config that would fail for want of a program, after all is compiled."""
-    prefixes = [_IMAGE, *([_MODULES] if modules else [])]
+    prefixes = [_IMAGE, _MODULES] if modules else [_IMAGE]
     needs = {p + kind: program for p in prefixes for kind, program in _COMPRESSORS.items()}
     for name, program in (needs | _PROGRAMS).items():
         if options.get(name, UNSET) != UNSET:
@@ -97,6 +98,9 @@ def render(before: Options, changes: Iterable[Change]) -> str:
     """List changes under their reasons."""
     groups: dict[str, list[str]] = {}
     for change in changes:
-        line = f"  {change.name}: {before.get(change.name, UNSET)} -> {change.value}\n"
+        if old := change.formerly:
+            line = f"  {old}={before[old]} -> {change.name}={change.value}\n"
+        else:
+            line = f"  {change.name}: {before.get(change.name, UNSET)} -> {change.value}\n"
         groups.setdefault(change.reason, []).append(line)
     return "".join(f"{reason}\n{''.join(lines)}" for reason, lines in groups.items())

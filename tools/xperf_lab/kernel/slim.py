@@ -25,9 +25,11 @@ _DEVICES = (
     r"|arch/\w+/((crypto|kvm|platform)/.*|Kconfig\.platforms)"
 )
 # Elsewhere: what serves firmware, power management, hardware or files that the guest lacks.
+# DEBUG_INFO is here for Linux 5.15, which has no DEBUG_INFO_NONE.
 _UNUSABLE = (
     r"EFI|HIBERNATION|SUSPEND|KEXEC\w*|CRASH_DUMP|SCHED_MC_PRIO|X86_SGX|X86_CPU_RESCTRL|DAMON"
     r"|RD_(?!GZIP)\w+|MODULE_(DE)?COMPRESS|SECURITY_APPARMOR_EXPORT_BINARY"
+    r"|DEBUG_INFO"
 )
 
 # Options that shape a crossing.  They stay wherever they are defined, or the build is refused.
@@ -38,6 +40,7 @@ _CROSSING = (
     r"|TRACEPOINTS|FTRACE\w*|FUNCTION_TRACER|DYNAMIC_FTRACE\w*|TRACE_IRQFLAGS|PERF_EVENTS"
     r"|CONTEXT_TRACKING\w*|NO_HZ\w*|VIRT_CPU_ACCOUNTING\w*|PREEMPT\w*(?<!NOTIFIERS)"
     r"|RANDOMIZE_\w+|STACKPROTECTOR\w*|SHADOW_CALL_STACK|X86_KERNEL_IBT"
+    r"|GCC_PLUGIN_\w+|KSTACK_ERASE|RANDSTRUCT\w*|LTO_\w+|CFI|CFI_CLANG|INIT_STACK_\w+|SLS"
     r"|ARM64_ERRATUM_(?!834220|1902691|2038923|2064142|2119858|2139208|2224489|2253138)\d+"
     r"|FSL_ERRATUM_A008585|HISILICON_ERRATUM_161010101|QCOM_FALKOR_\w+|HW_PERF_EVENTS"
     r"|LSM|BPF_LSM|IMA|EVM|SECURITY|SECURITY_(SELINUX|SMACK|TOMOYO|APPARMOR|YAMA|LANDLOCK)"
@@ -56,6 +59,16 @@ def _is(pattern: str, name: str) -> bool:
     return bool(re.fullmatch(f"CONFIG_(?:{pattern})", name))
 
 
+def shapes_crossing(name: str) -> bool:
+    """Whether an option is known to change what a crossing executes."""
+    return _is(_CROSSING, name)
+
+
+def is_driver(name: str, known: Definitions) -> bool:
+    """Whether an option is defined only among drivers, file systems, protocols and ciphers."""
+    return all(re.fullmatch(_DEVICES, place) for place in known.get(name, ()))
+
+
 def trim(options: Options, known: Definitions) -> dict[str, str]:
     """Return a whole config with its modules and drivers turned off."""
 
@@ -64,8 +77,7 @@ def trim(options: Options, known: Definitions) -> dict[str, str]:
             return False
         if value != "y" or _is(_CROSSING, name) or _is(_NEEDED, name):
             return value == "m"
-        places = known.get(name, ())
-        return _is(_UNUSABLE, name) or all(re.fullmatch(_DEVICES, place) for place in places)
+        return _is(_UNUSABLE, name) or is_driver(name, known)
 
     return {name: UNSET if goes(name, value) else value for name, value in options.items()}
 

@@ -14,8 +14,14 @@ from xperf_lab.kernel.config import UNSET, Setting
 from xperf_lab.kernel.patches import Changes
 
 MOST_PROBLEMS = 20
-# Our fragments ask for this only to offer preempt=, so a kernel may go without.
-_BOOT_CHOICE = "CONFIG_PREEMPT_DYNAMIC"
+# Our fragments ask for these only to offer preempt=, or to compile faster, so a kernel may go
+# without.  DEBUG_INFO_NONE needs DEBUG_KERNEL, and RANDSTRUCT selects MODVERSIONS.
+_DISPENSABLE = {"CONFIG_PREEMPT_DYNAMIC", "CONFIG_DEBUG_INFO_NONE", "CONFIG_MODVERSIONS"}
+_CORE = (
+    *("Kconfig", "arch/Kconfig", "arch/x86/Kconfig", "arch/arm64/Kconfig", "init/Kconfig"),
+    *("kernel/**/Kconfig*", "lib/Kconfig*", "mm/Kconfig*", "security/Kconfig*"),
+    "scripts/gcc-plugins/Kconfig",
+)
 
 # For each option, its attributes in each file that defines it.
 Definitions = dict[str, dict[str, str]]
@@ -24,6 +30,8 @@ Definitions = dict[str, dict[str, str]]
 _ENTRY = re.compile(r"^[ \t]*(?:menu)?config[ \t]+(\w+).*\n", re.MULTILINE)
 _ENTRY_END = re.compile(r"^(\S|[ \t]+(help|config)\b)", re.MULTILINE)
 _CHOICE = re.compile(r"^[ \t]*choice[ \t]*$.*?^[ \t]*endchoice\b", re.MULTILINE | re.DOTALL)
+_PROMPT = re.compile(r'^\s*(bool|tristate|int|hex|string|prompt)\s+"', re.MULTILINE)
+_DEPENDS = re.compile(r"^\s*depends on\s+([^#\n]+)", re.MULTILINE)
 
 
 def is_kconfig(path: str) -> bool:
@@ -31,22 +39,59 @@ def is_kconfig(path: str) -> bool:
     return path.rpartition("/")[2].startswith("Kconfig")
 
 
-def _texts(tree: Path, changes: Changes) -> Iterator[tuple[str, str]]:
-    contents = {path: index.read(tree / path) for path, _ in index.walk(tree) if is_kconfig(path)}
+def _texts(tree: Path, changes: Changes, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+    contents = {path: index.read(tree / path) for path in paths if is_kconfig(path)}
     for path, content in (contents | changes).items():
         if content and is_kconfig(path):
             yield path, content.data.decode(errors="replace")
 
 
-def definitions(tree: Path, changes: Changes) -> Definitions:
-    """Return every option of a tree."""
+def _all_texts(tree: Path, changes: Changes) -> Iterator[tuple[str, str]]:
+    return _texts(tree, changes, (path for path, _ in index.walk(tree)))
+
+
+def _parse(texts: Iterable[tuple[str, str]]) -> Definitions:
     found: Definitions = {}
-    for path, text in _texts(tree, changes):
+    for path, text in texts:
         pieces = _ENTRY.split(text)
         for name, body in zip(pieces[1::2], pieces[2::2], strict=True):
             attributes = _ENTRY_END.split(body.replace("\\\n", " "), maxsplit=1)[0]
             found.setdefault(f"CONFIG_{name}", {})[path] = attributes
     return found
+
+
+def definitions(tree: Path, changes: Changes) -> Definitions:
+    """Return every option of a tree."""
+    return _parse(_all_texts(tree, changes))
+
+
+def core_definitions(tree: Path, changes: Changes) -> Definitions:
+    """Return the options of the core and the architectures, without walking the whole tree."""
+    paths = (str(path.relative_to(tree)) for pattern in _CORE for path in tree.glob(pattern))
+    return _parse(_texts(tree, changes, paths))
+
+
+def has_prompt(name: str, known: Definitions) -> bool:
+    """Whether a config can set an option, which otherwise follows from others or is unknown."""
+    return any(_PROMPT.search(attributes) for attributes in known.get(name, {}).values())
+
+
+def dependencies(name: str, known: Definitions) -> list[str]:
+    """Return the expressions that an option's entries depend on."""
+    found = (need for text in known[name].values() for need in _DEPENDS.findall(text))
+    return list(dict.fromkeys(" ".join(need.split()) for need in found))
+
+
+def _choices(texts: Iterable[tuple[str, str]]) -> Iterator[set[str]]:
+    for _, text in texts:
+        for choice in _CHOICE.findall(text):
+            yield {f"CONFIG_{name}" for name in _ENTRY.findall(choice)}
+
+
+def rivals(name: str, known: Definitions, tree: Path) -> set[str]:
+    """Return the other members of an option's choice, if it is in one."""
+    choices = _choices(_texts(tree, {}, known[name]))
+    return next((members - {name} for members in choices if name in members), set())
 
 
 def without_overridden(
@@ -55,10 +100,8 @@ def without_overridden(
     """Leave out the members of a choice that a later setting's pick has replaced."""
     picks = [setting.name for setting in settings if setting.value == "y"]
     replaced = set()
-    for _, text in _texts(tree, changes):
-        for choice in _CHOICE.findall(text):
-            members = {f"CONFIG_{name}" for name in _ENTRY.findall(choice)}
-            replaced.update([name for name in picks if name in members][:-1])
+    for members in _choices(_all_texts(tree, changes)):
+        replaced.update([name for name in picks if name in members][:-1])
     return tuple(setting for setting in settings if setting.name not in replaced)
 
 
@@ -84,9 +127,7 @@ def _closest(name: str, known: Iterable[str]) -> str | None:
     # Without the prefix, which would make any two short names look alike.
     word = name.upper().removeprefix("CONFIG_")
     bare = [option.removeprefix("CONFIG_") for option in known]
-    # Linux 6.9 put MITIGATION_ in front of the x86 mitigations.
-    renamed = {f"MITIGATION_{word}", word.removeprefix("MITIGATION_")}.intersection(bare)
-    close = sorted(renamed) or difflib.get_close_matches(word, bare, n=1, cutoff=0.8)
+    close = difflib.get_close_matches(word, bare, n=1, cutoff=0.8)
     return f"CONFIG_{close[0]}" if close else None
 
 
@@ -97,7 +138,7 @@ def check_effect(
     lost = [
         setting for setting in settings if not _same(setting.value, result.get(setting.name, UNSET))
     ]
-    lost = [setting for setting in lost if setting.is_users or setting.name != _BOOT_CHOICE]
+    lost = [setting for setting in lost if setting.is_users or setting.name not in _DISPENSABLE]
     known = definitions(tree, changes) if lost else {}
     lost = [setting for setting in lost if setting.name in known or not setting.optional]
     if not lost:
@@ -138,10 +179,9 @@ def _reason(setting: Setting, result: Mapping[str, str], known: Definitions) -> 
     if setting.value == "m" and result.get("CONFIG_MODULES") != "y":
         return "CONFIG_MODULES is off"
 
-    path, attributes = next(iter(known[setting.name].items()))
-    needs = re.findall(r"^\s*depends on\s+([^#\n]+)", attributes, re.MULTILINE)
-    if not re.search(r'^\s*(bool|tristate|int|hex|string|prompt)\s+"', attributes, re.MULTILINE):
+    path = next(iter(known[setting.name]))
+    if not has_prompt(setting.name, known):
         return f"it has no prompt, so only another option can turn it on ({path})"
-    if needs:
-        return f"it depends on {' and on '.join(' '.join(n.split()) for n in needs)} ({path})"
+    if needs := dependencies(setting.name, known):
+        return f"it depends on {' and on '.join(needs)} ({path})"
     return f"the menu or choice that holds it is off or set otherwise ({path})"

@@ -56,6 +56,15 @@ def find(spec: KernelSpec) -> Toolchain:
     return Toolchain(tuple(variables), "; ".join(text.partition("\n")[0] for text in said))
 
 
+def plugin_package(spec: KernelSpec) -> str:
+    """Return the Debian package with the headers that a plugin of the spec's gcc needs."""
+    arch = ARCHES[spec.arch]
+    gcc = shlex.split(spec.cc) or [arch.require_gcc()]
+    major = process.output([*gcc, "-dumpversion"]).strip().partition(".")[0]
+    target = "" if arch.native else f"-{arch.machine.replace('_', '-')}-linux-gnu"
+    return f"gcc-{major}-plugin-dev{target}"
+
+
 def _defaults_to_c23(compiler: list[str]) -> bool:
     macros = process.output([*compiler, "-E", "-dM", "-x", "c", os.devnull])
     standard = re.search(r"__STDC_VERSION__ (\d+)", macros)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from xperf_lab import process, ui
 from xperf_lab.errors import FailedError
-from xperf_lab.kernel import cache, config, progress, slim, symbols, tree
+from xperf_lab.kernel import cache, config, losses, progress, slim, symbols, tree
 from xperf_lab.kernel.recipe import Recipe
 
 REPRODUCIBLE = {
@@ -87,11 +87,22 @@ class Workspace:
         with ui.progress(f"Configuring Linux {recipe.title}"):
             if recipe.base is None:
                 self.make("tinyconfig")
-            options = self._merge_fragments(recipe.base)
+                options = self._merge_fragments(None)
+            else:
+                options = self._configure_users(recipe.base)
             symbols.check_effect(recipe.settings, options, self.source, {})
             if recipe.spec.slim:
                 self._slim_down(options)
         self._remember(configured=self._config_state())
+
+    def _configure_users(self, base: Mapping[str, str]) -> dict[str, str]:
+        """Return the user's config with the fragments, or refuse one that cannot be had."""
+        self.config.write_text(config.render(base))
+        self.make("olddefconfig")
+        alone = config.read(self.config)
+        options = self._merge_fragments(base)
+        losses.check(self.recipe, alone, options, symbols.definitions(self.source, {}))
+        return options
 
     def _merge_fragments(self, base: Mapping[str, str] | None) -> dict[str, str]:
         """Put the fragments on top of a config, or else of .config, and return the outcome."""

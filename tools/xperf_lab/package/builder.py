@@ -10,7 +10,16 @@ from pathlib import Path
 
 from xperf_lab import files, process, resources, ui
 from xperf_lab.errors import FailedError, UsageError
-from xperf_lab.kernel import KernelSpec, Workspace, config, configure, repair, workspace
+from xperf_lab.kernel import (
+    KernelSpec,
+    Workspace,
+    config,
+    configure,
+    recipe,
+    renames,
+    repair,
+    workspace,
+)
 from xperf_lab.kernel.repair import Change
 from xperf_lab.package import box_config, payload
 from xperf_lab.package.image import Signer
@@ -96,7 +105,8 @@ def prepared(spec: KernelSpec, loaded: Sequence[str] | None = None) -> Iterator[
     if not original:
         raise UsageError(f"{spec.config} sets no options, so it is not a kernel configuration")
     config.require_arch(original, spec.arch)
-    wanted = list(box_config.changes(original))
+    names = renames.Names(recipe.find_source(spec).tree, {})
+    wanted = [*names.carry_over(original), *box_config.changes(original)]
     base = original | {change.name: change.value for change in wanted}
 
     with tempfile.TemporaryDirectory(prefix="xperf-config-") as folder:
@@ -115,7 +125,9 @@ def prepared(spec: KernelSpec, loaded: Sequence[str] | None = None) -> Iterator[
 
         if spec.stamps:
             wanted += box_config.explained(resources.KCONFIG / "xperf.config")
-        asked = [setting for path in spec.fragments for setting in config.read_settings(path)]
+        asked = names.in_fragments(
+            setting for path in spec.fragments for setting in config.read_settings(path)
+        )
         wanted += [Change(one.name, one.value, f"{one.file} asks for it.") for one in asked]
         suffix = box_config.suffix(base | config.values(asked))
         suffix_file.write_text(config.render({suffix.name: suffix.value}))
@@ -165,7 +177,10 @@ def _package(
         for path in [image, space.objects / ".version"]:
             path.unlink(missing_ok=True)
         for path in [path for pattern in form.litter for path in space.objects.glob(pattern)]:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
 
     tidy()
     try:
