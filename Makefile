@@ -3,7 +3,11 @@
 #	make		build/bin/xperf and build/bin/xperf-lab; no kernel
 #	make run	build a kernel, boot it and print the split [ARCH=arm64] [KERNEL=6.1] [ARGS=...]
 #	make test	lint, types, unit tests and boot tests [ARGS=...]
-#	make test-all	also every kernel line, the selftests, the lab box and bisection
+#	make test-series	that, and all that guards the hooks, on three kernel lines
+#	make test-configs	other configs, compilers and emulators, and the studies
+#	make test-harden	the kernels of --harden
+#	make test-box	lab boxes, packages, nested KVM and bisection
+#	make test-all	all four
 #	make bench	the figures in the docs
 #	make man	write xperf-lab's man pages again from its --help
 #	make install	[PREFIX=/usr/local] [DESTDIR=]
@@ -13,10 +17,11 @@ KERNEL	?= 6.12
 PREFIX	?= /usr/local
 
 python	:= build/venv/bin/python
-pytest	:= $(python) -m pytest -n 2 --dist loadfile --no-loadscope-reorder
+pytest	:= $(python) -m pytest -n 2 --dist loadgroup --no-loadscope-reorder
 guest	:= $(if $(filter arm64 aarch64,$(ARCH)),arm64,x86_64)
 basic	:= tools/deps/build.txt tools/deps/venv.txt
 quick	:= $(filter-out %.full.txt,$(wildcard tools/deps/*.txt))
+full	:= $(wildcard tools/deps/*.full.txt)
 
 MAKEFLAGS += --no-print-directory
 
@@ -42,21 +47,29 @@ test-tools:
 	@tools/make-venv test
 	@$(MAKE) programs
 
-test-all bench: more := $(wildcard tools/deps/*.full.txt)
+test-series test-configs test-harden: more := $(filter-out %/box.full.txt,$(full))
+test-box test-all bench: more := $(full)
 
 lint: test-tools
 	@tools/lint
 
 test: lint
-	exec $(pytest) -m "not full" $(ARGS)
+	exec $(pytest) --tier quick $(ARGS)
+
+test-series: lint
+	exec $(pytest) --tier quick --tier series $(ARGS)
+
+test-configs test-harden test-box: test-tools
+	exec $(pytest) --tier $(@:test-%=%) $(ARGS)
 
 test-all: lint
-	exec $(pytest) $(ARGS)
+	exec $(pytest) $(addprefix --tier ,quick series configs harden box) $(ARGS)
 
 bench: test-tools
 	@status=0; for script in bench/*.py; do \
 		echo "== $$script"; $(python) "$$script" || status=1; \
-	done; exit $$status
+	done; \
+	$(python) -m pytest --tier bench -s || status=1; exit $$status
 
 man: test-tools
 	$(python) -m xperf_lab.manual docs/man
@@ -67,5 +80,6 @@ install: all
 clean:
 	rm -rf build
 
-.PHONY: all programs launcher run test-tools lint test test-all bench man install clean
+.PHONY: all programs launcher run test-tools lint bench man install clean
+.PHONY: test test-series test-configs test-harden test-box test-all
 .NOTPARALLEL:

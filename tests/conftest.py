@@ -16,9 +16,8 @@ from xperf_lab.kernel.download import EXTRA_SUITES, private_apt
 from xperf_lab.kernel.source import line_of, tree_version
 
 REPO = Path(__file__).resolve().parent.parent
-# The other lines share most of their hooks with these, and go without the costly fixtures.
-THOROUGH = ("6.1", DEFAULT_LINE, "7.3")
-COSTLY = {"entry_work", "unpatched", "tallied", "selftests", "fred"}
+
+pytest_plugins = ["tests.tiers", "tests.closing_report"]
 
 # The same examples on every run, and no time limit that a busy machine could miss.
 settings.register_profile("xperf", derandomize=True, deadline=None, database=None)
@@ -136,18 +135,4 @@ def kernel(arch):
 def pytest_addoption(parser):
     said = "an unpatched kernel tree, to test its line with"
     parser.addoption("--tree", action="append", default=[], type=Path, help=said)
-    said = "test each line as thoroughly as the oldest, the default and the newest of Debian's"
-    parser.addoption("--every-line", action="store_true", help=said)
     parser.addoption("--bochs", type=Path, help="a Bochs that has FRED")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
-    """`make test` has no time for a kernel with entry work, nor `test-all` for six a line."""
-    for item in items:
-        line = item.callspec.params.get("line") if hasattr(item, "callspec") else None
-        brief = line not in (None, *THOROUGH) and not config.getoption("every_line")
-        if brief and COSTLY.intersection(item.fixturenames):
-            item.add_marker(pytest.mark.skip(reason="on this line only with ARGS=--every-line"))
-        if "entry_work" in item.fixturenames:
-            item.add_marker("full")

@@ -119,7 +119,7 @@ def test_it_is_safe_and_splits(hardened, boot_on, programs, check_output):
 
 
 @THOROUGHLY
-def test_the_selftests_end_as_on_the_plain_kernel(hardened, kernel, boot_on, selftests):
+def test_the_selftests_end_as_on_the_plain_kernel(hardened, boot_on, selftests):
     chosen = sorted(f"/selftests/{name}" for name in REQUIRED["x86_64"])
     # Few interrupts, for two faults of QEMU 10.0 that hit a plain kernel too.  One at the wrong
     # moment leaves RF set in sigreturn, and in ldt_gdt_32 has DS's base added to kernel addresses.
@@ -129,7 +129,7 @@ def test_the_selftests_end_as_on_the_plain_kernel(hardened, kernel, boot_on, sel
         files = {name: selftests[name] for name in chosen}
         return list(map(outcome, vm.run_guest(one, boot, [[n] for n in chosen], files).results))
 
-    assert outcomes(hardened) == outcomes(kernel)
+    assert outcomes(hardened) == outcomes(build(spec_of("plain")))
 
 
 def test_mpx_refuses_a_cpu_without_it(arch):

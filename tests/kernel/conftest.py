@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from tests.kernel.hookless import hookless_spec
 
 from xperf_lab import vm
 from xperf_lab.kernel import ARCHES, KernelSpec, build
@@ -25,9 +26,20 @@ def stamped(source, arch):
 
 
 @pytest.fixture(scope="session")
-def entry_work(source, arch):
-    """A kernel that can record, and has every condition built in."""
-    return build(KernelSpec(kernel=source, arch=arch, entry_work=True))
+def hookless(source, arch, tmp_path_factory):
+    """The spec of a kernel that stands in for an unpatched one."""
+    return hookless_spec(source, arch, tmp_path_factory.mktemp("hookless"))
+
+
+@pytest.fixture(
+    scope="session",
+    params=["hookless", pytest.param("unpatched", marks=pytest.mark.tier("configs"))],
+)
+def reference(request, hookless):
+    """The spec of a kernel without stamps.  It boots with xperf=off."""
+    if request.param == "hookless":
+        return hookless
+    return KernelSpec(hookless.kernel, arch=hookless.arch, stamps=False)
 
 
 @pytest.fixture(scope="session")

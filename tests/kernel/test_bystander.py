@@ -57,16 +57,17 @@ def test_a_bystander_is_untouched(stamped, boot_on, programs, check_output):
     check_bystander(stamped, "switch", 50_000, boot_on, programs, check_output)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("route", ["plain", "switch"])
-def test_a_recorded_bystander_is_untouched(entry_work, route, boot_on, programs, check_output):
+def test_a_recorded_bystander_is_untouched(stamped, route, boot_on, programs, check_output):
     boot, under = boot_on(route, accel="emulated", cpus=2), [vm.XPERF, "record", "--json", "--"]
-    seen, output = stress(entry_work, boot, programs("stress"), 100_000, under)
+    seen, output = stress(stamped, boot, programs("stress"), 100_000, under)
     (run,) = json.loads(output.results[0].stdout.split("\n", 1)[1])["runs"]
     print(seen, run["recording"])
     check_output(output)
     assert {seen[key] for key in ("corrupted", "wrong", "samples", "flagged")} == {0}
     assert min(seen[key] for key in ("signals", "hotplugs", "rounds")) > 0
-    assert seen["nmis"] > 100 or entry_work.arch != "x86_64"
+    assert seen["nmis"] > 100 or stamped.arch != "x86_64"
     assert run["probes"]["sys:getppid"]["calls"] + run["recording"]["lost"] > 90_000
 
 

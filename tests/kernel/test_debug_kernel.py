@@ -18,7 +18,7 @@ FRAGMENTS = ("debug", "debug-x86_64", "caches-off")
 def debug_spec(arch):
     fragments = tuple(resources.KCONFIG / f"{name}.config" for name in FRAGMENTS)
     fragments += (Path(__file__).with_name("mtrr.config"),)
-    return KernelSpec(arch=arch, fragments=fragments, entry_work=True)
+    return KernelSpec(arch=arch, fragments=fragments)
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Conditions, the other ways out of the kernel, and interrupts."""
 
+from itertools import islice
+
 import pytest
 from tests.results.schema import checked_runs
 
@@ -9,6 +11,7 @@ from xperf_lab.kernel import DEFAULT_LINE, config
 from xperf_lab.trace import model
 from xperf_lab.trace.record import record
 
+pytestmark = pytest.mark.full
 one_line = pytest.mark.parametrize("line", [DEFAULT_LINE], indirect=True)
 
 # The spans in which each condition must show.  It leaves the others as they are.
@@ -33,22 +36,37 @@ def medians(result, probe):
     return {span: figures["p50"] for span, figures in run["probes"][probe]["spans"].items()}
 
 
-@pytest.fixture
-def measure(entry_work, boot_on, check_output):
+@pytest.fixture(scope="module")
+def measure(stamped, boot_on, check_output):
     def run(*argument_lists, append="", **options):
         boot = boot_on("switch", append, **options)
         commands = [vm.xperf_command(boot, ["--samples", "32", *words]) for words in argument_lists]
-        output = vm.run_guest(entry_work, boot, commands)
+        output = vm.run_guest(stamped, boot, commands)
         check_output(output)
         return output.results
 
     return run
 
 
+def around(condition):
+    """The arguments for a run before a condition, one under it and one after it."""
+    probe = ["--probe", "syscall"]
+    return [probe, [*probe, "--with", condition], probe]
+
+
+@pytest.fixture(scope="module")
+def shared(measure):
+    """The results of all that can share one boot, by name."""
+    batches = {condition: around(condition) for condition in LANDS_IN if condition != "audit"}
+    batches["ways out"] = [["--probe", "syscall,sleep,signal,sigreturn,sys:getppid"]]
+    runs = [words for batch in batches.values() for words in batch]
+    measured = iter(measure(*runs, append="preempt=full"))
+    return {name: list(islice(measured, len(batch))) for name, batch in batches.items()}
+
+
 @pytest.mark.parametrize("condition", LANDS_IN)
-def test_a_condition_lands_in_its_spans_and_leaves_nothing_behind(measure, arch, condition):
-    probe, append = ["--probe", "syscall"], "audit=1" * (condition == "audit")
-    measured = measure(probe, [*probe, "--with", condition], probe, append=append)
+def test_a_condition_lands_in_its_spans_and_leaves_nothing_behind(measure, shared, arch, condition):
+    measured = shared.get(condition) or measure(*around(condition), append="audit=1")
     before, during, after = (medians(result, "syscall") for result in measured)
     grown = {span: during[span] - before[span] for span in SPANS}
     print(grown)
@@ -65,32 +83,24 @@ def test_the_tracer_moves_to_each_cpu_that_is_measured(measure):
         assert second[span]["p50"] == pytest.approx(first[span]["p50"], rel=0.15)
 
 
-def test_the_audit_rule_goes_even_if_xperf_is_killed(entry_work, boot_on, programs, check_output):
+def test_the_audit_rule_goes_even_if_xperf_is_killed(stamped, boot_on, programs, check_output):
     audited = [vm.XPERF, "--with", "audit", "--probe", "syscall"]
     commands = [audited, ["/bin/audit_rules", *audited, "--time", "100"]]
     boot = boot_on("plain", "audit=1", accel="emulated")
-    output = vm.run_guest(entry_work, boot, commands, programs("audit_rules"))
+    output = vm.run_guest(stamped, boot, commands, programs("audit_rules"))
     check_output(output)
     assert output.results[1].stdout.count("ok ") == 3
 
 
-def test_a_condition_that_the_kernel_lacks_is_refused(stamped, boot_on):
-    lacking = {"seccomp": "CONFIG_SECCOMP", "audit": "CONFIG_AUDIT", "tracepoints": "tracefs"}
-    commands = [[vm.XPERF, "--with", condition] for condition in lacking]
-    refusals = vm.run_guest(stamped, boot_on("plain"), commands).results
-    for result, cause in zip(refusals, lacking.values(), strict=True):
-        assert (result.status, result.stdout) == (3, "") and cause in result.stderr
-
-
-def test_the_preemption_model_is_recorded_where_it_can_be_chosen(measure, entry_work):
-    (result,) = measure(["--probe", "syscall"], append="preempt=full")
+def test_the_preemption_model_is_recorded_where_it_can_be_chosen(shared, stamped):
+    (result,) = shared["ways out"]
     (run,) = checked_runs(result.stdout)
-    dynamic = config.read(entry_work.config).get("CONFIG_PREEMPT_DYNAMIC") == "y"
+    dynamic = config.read(stamped.config).get("CONFIG_PREEMPT_DYNAMIC") == "y"
     assert run["environment"]["preempt"] == ("full" if dynamic else "unknown")
 
 
-def test_the_other_ways_out(measure):
-    (result,) = measure(["--probe", "syscall,sleep,signal,sigreturn,sys:getppid"])
+def test_the_other_ways_out(shared):
+    (result,) = shared["ways out"]
     call, sleep, signal, back, own = (
         medians(result, probe)
         for probe in ("syscall", "sleep", "signal", "sigreturn", "sys:getppid")
@@ -114,10 +124,10 @@ def test_interrupts_are_split(measure):
 
 @one_line
 @pytest.mark.parametrize("probe", ["irq-timer", "irq-ipi", "sleep", "signal", "sigreturn"])
-def test_a_trace_follows_them_as_the_stamps_do(entry_work, boot_on, probe):
+def test_a_trace_follows_them_as_the_stamps_do(stamped, boot_on, probe):
     boot = boot_on("switch")
-    spans = vm.measure(entry_work, boot, ["--probe", probe])["runs"][0]["probes"][probe]["spans"]
-    counts = record(entry_work, boot, probe).counts()
+    spans = vm.measure(stamped, boot, ["--probe", probe])["runs"][0]["probes"][probe]["spans"]
+    counts = record(stamped, boot, probe).counts()
     print(counts, {span: figures["p50"] for span, figures in spans.items()})
     assert counts["entry"] == spans["entry"]["p50"] and counts["exit"] == spans["exit"]["p50"]
     # What the timer and the scheduler have to do differs from one time to the next.
@@ -125,16 +135,16 @@ def test_a_trace_follows_them_as_the_stamps_do(entry_work, boot_on, probe):
 
 
 @one_line
-def test_a_trace_waits_for_a_call_that_leaves_the_cpu_idle(entry_work, boot_on):
-    trace = record(entry_work, boot_on("switch"), "sys:nanosleep(buf,0)")
+def test_a_trace_waits_for_a_call_that_leaves_the_cpu_idle(stamped, boot_on):
+    trace = record(stamped, boot_on("switch"), "sys:nanosleep(buf,0)")
     symbols = {step.symbol for step in trace.instructions}
     assert {"schedule", "hrtimer_nanosleep"} <= symbols and "do_idle" not in symbols
 
 
 @one_line
-def test_a_gate_on_traces_covers_several_probes_and_the_slow_path(entry_work, lab, tmp_path):
+def test_a_gate_on_traces_covers_several_probes_and_the_slow_path(stamped, lab, tmp_path):
     base, new, plain = (tmp_path / f"{name}.json" for name in ("base", "new", "plain"))
-    trace = ["trace", "--arch", entry_work.arch, "--probe", "syscall,sys:getpid", "--entry-work"]
+    trace = ["trace", "--arch", stamped.arch, "--probe", "syscall,sys:getpid"]
     randomised = ["--append", "randomize_kstack_offset=on"]
     for path, words in ((base, ["--with", "seccomp"]), (new, ["--with=seccomp", *randomised])):
         done = lab(*trace, *words, "--timeout", 600, "-o", path)
@@ -149,8 +159,8 @@ def test_a_gate_on_traces_covers_several_probes_and_the_slow_path(entry_work, la
 
 
 @one_line
-def test_the_study_shows_where_each_kind_of_work_lands(entry_work, lab, tmp_path):
-    done = lab("study", "entry-work", "--arch", entry_work.arch, "--accel", "exact", "-o", tmp_path)
+def test_the_study_shows_where_each_kind_of_work_lands(stamped, lab, tmp_path):
+    done = lab("study", "entry-work", "--arch", stamped.arch, "--accel", "exact", "-o", tmp_path)
     assert done.returncode == 0, done.stderr
     print(done.stdout)
     spans = {r["variant"]: r["probes"]["syscall"]["spans"] for r in results.load(tmp_path)["runs"]}
@@ -158,7 +168,7 @@ def test_the_study_shows_where_each_kind_of_work_lands(entry_work, lab, tmp_path
         name: {span for span in SPANS if found[span]["net"] - spans["idle"][span]["net"] > 10}
         for name, found in spans.items()
     }
-    assert {name: grown[name] for name in LANDS_IN} == lands_in(entry_work.arch)
+    assert {name: grown[name] for name in LANDS_IN} == lands_in(stamped.arch)
     assert "in the same way" not in done.stdout and "changed nothing" not in done.stdout
     assert "with: seccomp" in done.stdout and "preempt: none" in done.stdout
     assert grown["nohz-full"] == {"entry", "exit"}

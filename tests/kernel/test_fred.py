@@ -12,16 +12,15 @@ from tests.kernel.test_record import calls, medians, recording, run_of
 from tests.kernel.test_selftests import REQUIRED, outcome, selftests  # noqa: F401
 from tests.results.schema import checked_runs
 
-from xperf_lab import resources, results, vm
+from xperf_lab import results, vm
 from xperf_lab.errors import UsageError
-from xperf_lab.kernel import DEFAULT_LINE, KernelSpec, build, series
+from xperf_lab.kernel import DEFAULT_LINE, series
 from xperf_lab.verify import checks
 from xperf_lab.vm import bochs
 
 pytestmark = [pytest.mark.full, pytest.mark.parametrize("arch", ["x86_64"], indirect=True)]
 one_line = pytest.mark.parametrize("line", [DEFAULT_LINE], indirect=True)
 
-FRAGMENT = resources.KCONFIG / "fred.config"
 BOOT = vm.BootSpec("fred=on pti=off", bochs.FRED_MODEL, "exact", timeout=1800, emulator="bochs")
 INNER = ("entry", "handler", "exit")
 BAD_GS = {"fsgsbase_64", "ldt_gdt_64"}
@@ -43,10 +42,10 @@ def emulator(arch, pytestconfig, monkeypatch):
 
 
 @pytest.fixture
-def fred(line, source, arch):
-    if "FRED" not in series.load(line)[-1].name:
+def fred(line, stamped):
+    if not any("FRED" in patch.name for patch in series.load(line)):
         pytest.skip(f"Linux {line} has no FRED")
-    return build(KernelSpec(source, arch, fragments=(FRAGMENT,), entry_work=True))
+    return stamped
 
 
 @pytest.fixture
@@ -63,8 +62,7 @@ def guest(fred, check_output):
 
 
 def test_verify_passes_its_route(fred, source, lab):
-    options = ["--kernel", source, "--fragment", FRAGMENT, "--entry-work", "--timeout", 1800]
-    done = lab("verify", "--arch", "x86_64", *options)
+    done = lab("verify", "--arch", "x86_64", "--kernel", source, "--timeout", 1800)
     assert done.returncode == 0, done.stdout + done.stderr
     assert [row.split()[2] for row in done.stdout.splitlines() if " fred " in row] == ["passed"] * 5
 

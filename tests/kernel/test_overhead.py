@@ -7,6 +7,7 @@ from xperf_lab.kernel import DEFAULT_LINE, KernelSpec, build
 from xperf_lab.target import Job, Lab, Variant
 
 pytestmark = pytest.mark.full
+one_line = pytest.mark.parametrize("line", [DEFAULT_LINE], indirect=True)
 
 DORMANT_LIMIT = 12
 UNARMED_LIMIT = 20
@@ -22,25 +23,35 @@ PROBES = (
 )
 
 
-@pytest.fixture(scope="module")
-def unpatched(source, arch):
-    return build(KernelSpec(source, arch=arch, stamps=False))
+@pytest.fixture
+def unstamped(reference, counts):
+    """The medians of the kernel without stamps."""
+    kernel = build(reference)
+    return lambda route, *args: counts(kernel, route, *args, append="xperf=off")
 
 
 @pytest.fixture
 def tallied(source, arch, boot_on):
-    def measure(route, *args, append="", stamps=True):
-        variant = Variant("", KernelSpec(source, arch=arch, stamps=stamps), boot_on(route, append))
+    def measure(route, *args, append="", spec=None):
+        variant = Variant("", spec or KernelSpec(source, arch=arch), boot_on(route, append))
         return Lab().target(variant, Job(args)).boot().result["runs"][0]["probes"]
 
     return measure
 
 
-def test_a_syscall_pays_little(stamped, unpatched, routes, counts, tallied):
+@one_line
+def test_the_reference_without_hooks_counts_as_an_unpatched_kernel(hookless, arch, routes, counts):
+    kernels = build(hookless), build(KernelSpec(arch=arch, stamps=False))
+    for route in routes:
+        ours, theirs = (counts(kernel, route, append="xperf=off") for kernel in kernels)
+        assert ours == theirs and "syscall" in ours, route
+
+
+def test_a_syscall_pays_little(stamped, unstamped, routes, counts, tallied):
     for route in routes:
         armed = tallied(route, "--probe", "syscall,syscall-null")
         for probe, found in armed.items():
-            base = counts(unpatched, route)[probe]["total"]
+            base = unstamped(route)[probe]["total"]
             dormant = counts(stamped, route, append="xperf=off")[probe]["total"] - base
             unarmed = counts(stamped, route, "--no-split")[probe]["total"] - base
             assert 0 < dormant <= DORMANT_LIMIT and dormant < unarmed <= UNARMED_LIMIT, route
@@ -49,11 +60,10 @@ def test_a_syscall_pays_little(stamped, unpatched, routes, counts, tallied):
             assert inner + spans["u2k"]["net"] + spans["k2u"]["net"] - base <= INNER_LIMIT, route
 
 
-def test_net_totals_are_those_of_an_unpatched_kernel(line, unpatched, counts, tallied):
+def test_net_totals_are_those_of_an_unpatched_kernel(line, unstamped, tallied):
     # Elsewhere a signal's frame and a mapping cost more or less with the layout of each boot.
     errors = {
-        name: probe["spans"]["total"]["net"]
-        - counts(unpatched, "switch", "--probe", probes)[name]["total"]
+        name: probe["spans"]["total"]["net"] - unstamped("switch", "--probe", probes)[name]["total"]
         for probes in PROBES[: None if line == DEFAULT_LINE else 1]
         for name, probe in tallied("switch", "--probe", probes).items()
     }
@@ -61,13 +71,13 @@ def test_net_totals_are_those_of_an_unpatched_kernel(line, unpatched, counts, ta
     assert {name: error for name, error in errors.items() if abs(error) > NET_ERROR} == {}
 
 
-@pytest.mark.parametrize("line", [DEFAULT_LINE], indirect=True)
-def test_every_way_of_measuring_gives_the_same_net_total_and_classes(routes, tallied):
+@one_line
+def test_every_way_of_measuring_gives_the_same_net_total_and_classes(reference, routes, tallied):
     probes = "--probe", "syscall,trap"
-    reference = tallied(routes[-1], *probes, stamps=False)
+    without = tallied(routes[-1], *probes, append="xperf=off", spec=reference)
     for words, append in (([], ""), (["--detail"], ""), (["--no-split"], ""), ([], "xperf=off")):
         for name, probe in tallied(routes[-1], *probes, *words, append=append).items():
-            spans, expected = probe["spans"], reference[name]
+            spans, expected = probe["spans"], without[name]
             assert abs(spans["total"]["net"] - expected["spans"]["total"]["net"]) <= NET_ERROR
             assert probe["costly"]["total"] == expected["costly"]["total"]
             for whole in ("entry", "exit") if words == ["--detail"] else ():

@@ -16,6 +16,8 @@ from xperf_lab.kernel import ARCHES, DEFAULT_LINE, KernelSpec, build
 from xperf_lab.target import carry
 from xperf_lab.target.base import Workload
 
+pytestmark = pytest.mark.full
+
 SUBJECT = "/bin/subject"
 RECORD = [vm.XPERF, "record"]
 NOPS = Path(__file__).parent / "patches/nops-getppid.patch"
@@ -41,9 +43,9 @@ def medians(run, name):
     return {span: figures["p50"] for span, figures in run["probes"][name]["spans"].items()}
 
 
-@pytest.fixture
-def guest(entry_work, boot_on, programs, check_output):
-    def run(*commands, files=(), kernel=entry_work, route="switch", **options):
+@pytest.fixture(scope="module")
+def guest(stamped, boot_on, programs, check_output):
+    def run(*commands, files=(), kernel=stamped, route="switch", **options):
         files = programs("subject") | dict(files)
         output = vm.run_guest(kernel, boot_on(route, **options), commands, files)
         check_output(replace(output, results=[]))
@@ -52,10 +54,29 @@ def guest(entry_work, boot_on, programs, check_output):
     return run
 
 
-def test_it_follows_threads_fork_and_exec(guest, arch):
-    touching = (recording(SUBJECT, "touch", pages) for pages in ("100", "300"))
-    probe = [vm.XPERF, "--clock", "exact", "--json", "-p", "syscall"]
-    family, few, many, probed = map(run_of, guest(recording(SUBJECT, "family"), *touching, probe))
+@pytest.fixture(scope="module")
+def shared(guest, programs):
+    """The results of all that can share one boot, by name."""
+    probe = [vm.XPERF, "--clock", "exact", "--json"]
+    unarmed = [*probe, "--no-split", "-p", "syscall,fault"]
+    commands = {
+        "alone": unarmed,
+        "beside": [SUBJECT, "beside", *unarmed],
+        "family": recording(SUBJECT, "family"),
+        "few": recording(SUBJECT, "touch", "100"),
+        "many": recording(SUBJECT, "touch", "300"),
+        "probed": [*probe, "-p", "syscall"],
+        "refused": [SUBJECT, "nobody", *recording(SUBJECT, "getsid", "5")],
+        "allowed": [SUBJECT, "perfmon", *recording(SUBJECT, "getsid", "5")],
+        "setuid": [SUBJECT, "setuid", "/bin/root"],
+        "gained": [SUBJECT, "perfmon", *recording("/bin/root", "say")],
+    }
+    files = {"/bin/root": programs("subject")[SUBJECT]}
+    return dict(zip(commands, guest(*commands.values(), files=files), strict=True))
+
+
+def test_it_follows_threads_fork_and_exec(shared, arch):
+    family, few, many, probed = (run_of(shared[n]) for n in ("family", "few", "many", "probed"))
 
     expected = {"getppid": 200, "getpgid": 50, "getsid": 25, "fchdir": 7, "execve": 2}
     assert {name: calls(family, f"sys:{name}") for name in expected} == expected
@@ -72,7 +93,7 @@ def test_it_follows_threads_fork_and_exec(guest, arch):
 
 @one_line
 def test_nops_in_a_handler_grow_that_span_by_their_number(guest, arch):
-    padded = build(KernelSpec(arch=arch, entry_work=True, patches=(NOPS,)))
+    padded = build(KernelSpec(arch=arch, patches=(NOPS,)))
     command = recording(SUBJECT, "family")
     (before,), (after,) = map(run_of, guest(command)), map(run_of, guest(command, kernel=padded))
     grown = {
@@ -128,24 +149,16 @@ def test_lost_records_are_counted(guest):
     assert abs(seen - fixed + flooded["recording"]["lost"] - 200_000) <= 2  # the stack moves
 
 
-def test_it_takes_cap_perfmon_and_ends_where_privilege_is_gained(guest, programs):
-    files = {"/bin/root": programs("subject")[SUBJECT]}
-    refused, allowed, _, gained = guest(
-        [SUBJECT, "nobody", *recording(SUBJECT, "getsid", "5")],
-        [SUBJECT, "perfmon", *recording(SUBJECT, "getsid", "5")],
-        [SUBJECT, "setuid", "/bin/root"],
-        [SUBJECT, "perfmon", *recording("/bin/root", "say")],
-        files=files,
-    )
+def test_it_takes_cap_perfmon_and_ends_where_privilege_is_gained(shared):
+    refused, allowed, gained = shared["refused"], shared["allowed"], shared["gained"]
     assert (refused.status, refused.stdout) == (3, "") and "CAP_PERFMON" in refused.stderr
     assert calls(run_of(allowed), "sys:getsid") == 5
     assert gained.stdout.startswith("out as 0\n")
     assert (run_of(gained)["recording"]["privileged"], calls(run_of(gained), "sys:write")) == (1, 0)
 
 
-def test_other_threads_pay_nothing_more(guest):
-    probe = [vm.XPERF, "--clock", "exact", "--json", "--no-split", "-p", "syscall,fault"]
-    alone, beside = map(run_of, guest(probe, [SUBJECT, "beside", *probe]))
+def test_other_threads_pay_nothing_more(shared):
+    alone, beside = run_of(shared["alone"]), run_of(shared["beside"])
     for name in ("syscall", "fault"):
         assert medians(beside, name) == medians(alone, name)
 
@@ -169,15 +182,9 @@ def test_a_32_bit_program_on_arm64_is_refused(guest, compile_32):
     assert result.status == 3 and "cannot follow 32-bit code" in result.stderr
 
 
-def test_a_kernel_without_tracepoints_says_so(stamped, boot_on, programs):
-    command = [*RECORD, "--", SUBJECT, "say"]
-    (result,) = vm.run_guest(stamped, boot_on("plain"), [command], programs("subject")).results
-    assert (result.status, result.stdout) == (3, "") and "CONFIG_EVENT_TRACING" in result.stderr
-
-
 @x86_only
 @one_line
-def test_the_lab_carries_a_program_and_gates_its_recording(entry_work, lab, repo, tmp_path):
+def test_the_lab_carries_a_program_and_gates_its_recording(stamped, lab, repo, tmp_path):
     program = ["--file", "patches/common", "--", "ls", "-l", "patches/common"]
     base, new = tmp_path / "base.json", tmp_path / "new.json"
     for path, patch in ((base, []), (new, ["--append", "pti=on"])):
@@ -196,7 +203,7 @@ def test_the_lab_carries_a_program_and_gates_its_recording(entry_work, lab, repo
 
 @x86_only
 @one_line
-def test_a_compiler_finds_its_parts(entry_work, lab, tmp_path):
+def test_a_compiler_finds_its_parts(stamped, lab, tmp_path):
     (tmp_path / "a.c").write_text("int answer = 42;")
     cc1 = subprocess.check_output(["/usr/bin/gcc", "-print-prog-name=cc1"], text=True).strip()
     options = ["--accel", "exact", "--file", "a.c", "--file", cc1, "-o", "out.json"]
@@ -207,7 +214,7 @@ def test_a_compiler_finds_its_parts(entry_work, lab, tmp_path):
 
 @x86_only
 @one_line
-def test_a_study_records_a_program_in_each_variant(entry_work, lab, tmp_path):
+def test_a_study_records_a_program_in_each_variant(stamped, lab, tmp_path):
     (tmp_path / "words").write_text("one two three\n" * 10)
     (tmp_path / "study.toml").write_text(
         '[record]\ncommand = "dd if=words of=/dev/null bs=1"\nfiles = "words"\n'

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from xperf_lab import vm
-from xperf_lab.kernel import ARCHES, DEFAULT_LINE, KernelSpec, build, pristine_source
+from xperf_lab.kernel import ARCHES, DEFAULT_LINE, build, pristine_source
 
 pytestmark = pytest.mark.full
 
@@ -78,17 +78,17 @@ def outcome(result):
     return result.status, *(len(re.findall(v, result.stdout, re.MULTILINE)) for v in verdicts)
 
 
-def test_same_results_beside_an_armed_thread(line, stamped, selftests, boot_on, programs):
-    # An unpatched kernel of each other line would take five more minutes to build.
-    unpatched = line == DEFAULT_LINE
-    reference = build(KernelSpec(arch=stamped.arch, stamps=False)) if unpatched else stamped
+def test_same_results_beside_an_armed_thread(
+    line, stamped, reference, selftests, boot_on, programs
+):
     options = {"cpu_model": CPU_MODELS[stamped.arch], "accel": "emulated", "cpus": 2}
     quiet, busy = (boot_on("switch", f"xperf={state}", **options) for state in ("off", "on"))
-    if not unpatched:
+    if line != DEFAULT_LINE:
         selftests = {path: file for path, file in selftests.items() if SLOWEST not in path}
     files = selftests | programs("beside", "reap")
 
-    before = vm.run_guest(reference, quiet, [["/bin/reap", path] for path in selftests], files)
+    alone = [["/bin/reap", path] for path in selftests]
+    before = vm.run_guest(build(reference), quiet, alone, files)
     beside = [["/bin/reap", "/bin/beside", path] for path in selftests]
     after = vm.run_guest(stamped, busy, beside, files)
 
@@ -104,12 +104,12 @@ def test_same_results_beside_an_armed_thread(line, stamped, selftests, boot_on, 
 
 
 @pytest.mark.parametrize("line", [DEFAULT_LINE], indirect=True)
-def test_same_results_when_recorded(entry_work, selftests, boot_on, programs, check_output):
-    boot = boot_on("switch", cpu_model=CPU_MODELS[entry_work.arch], accel="emulated", cpus=2)
+def test_same_results_when_recorded(stamped, selftests, boot_on, programs, check_output):
+    boot = boot_on("switch", cpu_model=CPU_MODELS[stamped.arch], accel="emulated", cpus=2)
     paths = [path for path in selftests if SLOWEST not in path]
     record = [vm.XPERF, "record", "--"]
     commands = [["/bin/reap", *under, path] for path in paths for under in ([], record)]
-    output = vm.run_guest(entry_work, boot, commands, selftests | programs("reap"))
+    output = vm.run_guest(stamped, boot, commands, selftests | programs("reap"))
 
     plain, recorded = ({r.argv[-1]: outcome(r) for r in output.results[n::2]} for n in (0, 1))
     assert recorded == plain

@@ -44,19 +44,24 @@ def verify_edited(lab, folder, arch, *edits):
     return done.returncode, {(route, check): said for route, check, said in failures}
 
 
-def test_the_series_is_sound(source, arch, lab):
+def passed_in_qemu(done):
+    """FRED's route runs only where there is a Bochs for it."""
+    return sum("passed" in row and " fred " not in row for row in done.stdout.splitlines())
+
+
+def test_the_series_is_sound(stamped, source, arch, lab):
     done = lab("verify", "--kernel", source, "--arch", arch, "--timeout", 600)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("passed") == 5.5 * len(ROUTES[arch])
+    assert passed_in_qemu(done) == 5.5 * len(ROUTES[arch])
 
 
 def test_it_is_sound_with_llvm_and_preempt_rt_and_on_arm64_64k_pages(arch, lab):
-    names = ["rt.config", *["64k.config"] * (arch == "arm64")]
+    names = ["rt.config", "64k.config"] if arch == "arm64" else ["rt.config"]
     fragments = tuple(Path(__file__).with_name(name) for name in names)
     options = [word for path in fragments for word in ("--fragment", path)]
     done = lab("verify", "--arch", arch, "--cc", "clang", *options, "--timeout", 600)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("passed") == 5.5 * len(ROUTES[arch])
+    assert passed_in_qemu(done) == 5.5 * len(ROUTES[arch])
     built = build(KernelSpec(arch=arch, cc="clang", fragments=fragments)).describe()["options"]
     assert {"CONFIG_LD_IS_LLD", "CONFIG_AS_IS_LLVM", "CONFIG_PREEMPT_RT"} <= built.keys()
 

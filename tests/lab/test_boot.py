@@ -91,7 +91,7 @@ def test_run_prints_the_split_and_saves_each_boot(kernel, lab, tmp_path):
     assert first["boot"] != second["boot"]
     assert first["clock"]["unit"] == "instructions"
     assert first["build"]["options"]["CONFIG_XPERF"] == "y"
-    assert "CONFIG_NET" not in first["build"]["options"]
+    assert "CONFIG_SLUB_TINY" not in first["build"]["options"]
     assert set(first["probes"]["fault"]["spans"]) == {*SPANS, "total"}
 
 
