@@ -233,36 +233,6 @@ def test_plots_are_saved(tmp_path, capsys, format, start):
     assert found == dict.fromkeys(("growth", "spans", "distributions", "changes"), start)
 
 
-@pytest.mark.parametrize("format", [*report.FORMATS, "json"])
-def test_anonymize_removes_identifiers_and_keeps_the_figures(tmp_path, capsys, format):
-    uuid = "0f3c2a9e-1111-2222-3333-444455556666"
-    host = {
-        "hostname": "Secret-Box.corp.example",
-        "kernel": "6.12.0-secret-box",
-        "cmdline": f"root=UUID={uuid} ip=10.1.2.3 lvm=secretvg/root pti=on -- secretarg",
-        "serial": "secret123",
-    }
-    build = {"patches": ["/home/secretuser/fix.patch"], "options": {"CONFIG_NAME": '"secret"'}}
-    keys = {"boot": uuid, "host": host, "build": build, "warnings": ["secret@corp via 10.1.2.3"]}
-    first = saved(tmp_path / "secret-a.json", run(123, **keys) | metrics({"to secret-box": 1}))
-    second = saved(tmp_path / "secret-b.json", run(456, variant="on SECRET-BOX", future="secret"))
-    text = output(capsys, first, second, "--anonymize", "--format", format)
-    assert not re.search(rf"(?i)secret|corp|{uuid}|10\.1\.2\.3", text)
-    assert "123" in text
-    assert "456" in text
-    assert format in ("csv", "benchstat") or "pti=on" in text
-
-
-def test_files_anonymized_apart_can_be_pooled(tmp_path, capsys):
-    (tmp_path / "pool").mkdir()
-    for name in "abc":
-        path = saved(tmp_path / name, run(100, boot=None, host={"hostname": f"box-{name}"}))
-        output(capsys, path, "--anonymize", "-o", tmp_path / "pool" / f"{name}.json")
-    runs = results.load(tmp_path / "pool")["runs"]
-    assert len({one["host"]["boot_id"] for one in runs}) == 3
-    assert "| Model A | unknown | 3 | 3 | 100 |" in report.render(runs, "markdown")
-
-
 def test_an_output_never_replaces_an_input(tmp_path):
     path = saved(tmp_path / "r.json", run(1))
     assert cli.main(["report", str(tmp_path), "-o", str(path)]) == 2

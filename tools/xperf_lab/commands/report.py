@@ -89,9 +89,8 @@ def _load(paths: list[Path], whole: bool) -> "list[Input]":
     inputs = []
     for path in paths:
         for file, result in results.load_each(path):
-            for run in [] if whole else result["runs"]:
-                lighten(run, str(file))
-            inputs.append(Input(str(path), str(file), result["runs"]))
+            runs = [run if whole else lighten(run, str(file)) for run in result["runs"]]
+            inputs.append(Input(str(path), str(file), runs))
             # What is loaded stays until the end; searching it for garbage again and again
             # would make ten times the files take far more than ten times as long.
             gc.freeze()

@@ -16,12 +16,12 @@ def render(report: Report, details: bool = True) -> str:
     blocks = []
     for section in report.sections:
         if section.name:
-            blocks.append([f"== {printable(section.name)} =="])
+            blocks.append([f"== {section.name} =="])
         blocks += map(_table, tables.results(report, section))
         blocks += map(_table, tables.details(report, section) if details else ())
     blocks += map(_table, tables.legend(report))
     blocks.append([line for note in report.notes for line in wrap(note)])
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+    return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block) + "\n"
 
 
 def _table(whole: Table) -> list[str]:

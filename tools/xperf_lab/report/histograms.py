@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """The distributions that result files keep, as arrays of (value, count) rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,20 +11,30 @@ from numpy.typing import NDArray
 from xperf_lab.errors import UsageError
 from xperf_lab.results.model import spans_of
 from xperf_lab.results.shapes import LARGEST
-from xperf_lab.results.types import Run
+from xperf_lab.results.types import Run, Span
 
 Histogram = NDArray[np.float64]
 
 
-def lighten(run: Run, origin: str) -> None:
-    """Drop the histograms that no plot shows, which are most of a file's weight in memory."""
-    run.pop("bounds", None)
-    for name, probe in (run.get("probes") or {}).items():
-        for span, figures in probe["spans"].items():
-            stored = figures.pop("histogram", None)
-            if span == "total" and stored:
-                # Bytes are compact, and unlike arrays they let two runs be compared with ==.
-                figures["histogram"] = _array(stored, f"{origin}: {name}/total").tobytes()
+def lighten(run: Run, origin: str) -> Run:
+    """Return a run without the histograms that no plot shows, which are most of its weight."""
+    light: dict[str, Any] = {key: value for key, value in run.items() if key != "bounds"}
+    if probes := run.get("probes"):
+        light["probes"] = {
+            name: {**probe, "spans": _light_spans(probe["spans"], f"{origin}: {name}")}
+            for name, probe in probes.items()
+        }
+    return cast(Run, light)
+
+
+def _light_spans(spans: Mapping[str, Span], where: str) -> dict[str, dict[str, Any]]:
+    light = {}
+    for name, span in spans.items():
+        light[name] = {key: value for key, value in span.items() if key != "histogram"}
+        if name == "total" and (stored := span.get("histogram")):
+            # Bytes are compact, and unlike arrays they let two runs be compared with ==.
+            light[name]["histogram"] = _array(stored, f"{where}/total").tobytes()
+    return light
 
 
 def pooled(runs: Iterable[Run], probe: str) -> Histogram:
