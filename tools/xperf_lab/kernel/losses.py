@@ -21,10 +21,12 @@ _NEEDS_OTHER_TOOLS = re.compile(
     r"|ARM64_(MTE|PTR_AUTH_KERNEL)|X86_USER_SHADOW_STACK)"
 )
 _TOOLCHAIN_TEST = re.compile(r"\$\(|\b(CC|AS|LD|LLD|GCC|CLANG|TOOLS)_\w+|_(CC|AS|LD)_HAS_")
-# These add drivers, information or warnings, or only allow other options.
+# These add information or warnings, pack the image, or only allow other options.
 _CHANGES_NO_CODE = re.compile(
-    r"CONFIG_(RUST\w*|DEBUG_INFO\w*|GCC_PLUGINS|WARN_\w+|\w*WERROR|READABLE_ASM|RELR)"
+    r"CONFIG_(RUST_\w+|DEBUG_INFO\w*|GCC_PLUGINS|WARN_\w+|\w*WERROR|READABLE_ASM|RELR)"
 )
+# These add code that no crossing runs, and need a second compiler, which few machines have.
+_OFF_THE_PATH = ("CONFIG_RUST", "CONFIG_COMPAT_VDSO")
 
 
 def check(recipe: Recipe, alone: Options, final: Options, known: Definitions) -> None:
@@ -41,8 +43,9 @@ def check(recipe: Recipe, alone: Options, final: Options, known: Definitions) ->
     ]
     if refused := [name for name in lost if _needs_toolchain(name, known)]:
         raise UnsupportedError(_refusal(refused, recipe, final, known))
-    if "CONFIG_RUST" in lost:
-        ui.note("CONFIG_RUST is off, for want of its tools.  No crossing runs Rust code.")
+    for name in _OFF_THE_PATH:
+        if name in lost:
+            ui.note(f"{name} is off, for want of its compiler.  No crossing runs that code.")
     if changed := [name for name in lost if slim.shapes_crossing(name)]:
         ui.warn(
             f"Linux {recipe.source.version} does not allow these options beside the rest of the "
@@ -62,7 +65,7 @@ def _given_up(name: str, recipe: Recipe, final: Options, known: Definitions) -> 
 
 
 def _needs_toolchain(name: str, known: Definitions) -> bool:
-    if _CHANGES_NO_CODE.fullmatch(name):
+    if name in _OFF_THE_PATH or _CHANGES_NO_CODE.fullmatch(name):
         return False
     if any(kind.fullmatch(name) for kind in (_NEEDS_PLUGINS, _NEEDS_CLANG, _NEEDS_OTHER_TOOLS)):
         return True
@@ -84,8 +87,9 @@ def _remedy(name: str, recipe: Recipe, final: Options, known: Definitions) -> st
     is_clang = final.get("CONFIG_CC_IS_CLANG") == "y"
     if _NEEDS_PLUGINS.fullmatch(name) and not is_clang and final.get("CONFIG_GCC_PLUGINS") != "y":
         return f"needs gcc's plugin headers; install {toolchain.plugin_package(recipe.spec)}"
-    if _NEEDS_CLANG.fullmatch(name) and final.get("CONFIG_LD_IS_LLD") != "y":
+    needs = " and on ".join(symbols.dependencies(name, known)) or "the compiler"
+    needs_clang = _NEEDS_CLANG.fullmatch(name) or needs.startswith("CC_IS_CLANG")
+    if needs_clang and final.get("CONFIG_LD_IS_LLD") != "y":
         return "needs LLVM; install clang, lld and llvm, and give --cc clang"
     original = (recipe.base or {}).get("CONFIG_CC_VERSION_TEXT", "a compiler that has it")
-    needs = " and on ".join(symbols.dependencies(name, known)) or "the compiler"
     return f"depends on {needs}; install {original}, and name it with --cc"
