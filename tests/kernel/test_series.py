@@ -52,6 +52,13 @@ def test_a_line_adds_only_hooks(name):
         assert "new file mode" not in text and len(re.findall(r"^\+(?!\+\+)", text, re.M)) < 50
 
 
+def test_the_maintainers_entry_covers_every_new_file():
+    text = "".join(patch.read_text() for patch in patches_of(DEFAULT_LINE))
+    added = re.findall(r"^--- /dev/null\n\+\+\+ b/(\S+)", text, re.MULTILINE)
+    assert "\n+N:\txperf\n" in text
+    assert len(added) > 20 and [path for path in added if "xperf" not in path] == []
+
+
 def test_no_hook_is_stored_twice():
     stored = [patch for patch in resources.PATCHES.glob("*/*.patch") if not patch.is_symlink()]
     essences = {re.sub(r"(?m)^(@@|index) .*", "", patch.read_text()) for patch in stored}
@@ -64,7 +71,7 @@ def test_checkpatch_has_nothing_to_say(name):
     patches = [
         patch for patch in (resources.PATCHES / name).glob("*.patch") if not patch.is_symlink()
     ]
-    # A sign-off is for whoever submits the series, and so is an entry in MAINTAINERS.
+    # A sign-off is for whoever submits the series.  One MAINTAINERS entry covers its files.
     options = ["--no-signoff", "--ignore", "FILE_PATH_CHANGES"]
     said = run("scripts/checkpatch.pl", *options, *patches, cwd=pristine_source(DEFAULT_LINE))
     assert said.count("total: 0 errors, 0 warnings") == len(patches)

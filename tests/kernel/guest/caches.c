@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -13,6 +14,8 @@
 
 #define CPUS	2
 #define LONG_MS	600000
+
+#define CPU_FOLDER	"/sys/devices/system/cpu/"
 
 static long caches_off(__u32 limit_ms, __u32 flags)
 {
@@ -135,6 +138,47 @@ static void not_off_again_behind_the_owners_back(void)
 	close(fd);
 }
 
+static bool write_number(const char *path, int number)
+{
+	int fd = open(path, O_WRONLY);
+	bool written = dprintf(fd, "%d\n", number) > 0;
+
+	close(fd);
+	return written;
+}
+
+static int hotplug_state(const char *wanted)
+{
+	FILE *states = fopen(CPU_FOLDER "hotplug/states", "r");
+	char name[80];
+	int state, found = -1;
+
+	while (states && fscanf(states, "%d: %79[^\n]", &state, name) == 2)
+		if (!strcmp(name, wanted))
+			found = state;
+	if (states)
+		fclose(states);
+	return found;
+}
+
+/*
+ * An offline CPU cannot be asked for its CR0.  So make a late step of its way
+ * down fail, which leaves it online in the state that it would have parked in.
+ */
+static void back_before_a_cpu_parks(void)
+{
+	int fd = caches_off(LONG_MS, 0);
+
+	pin(0);
+	check(write_number(CPU_FOLDER "cpu1/hotplug/fail", hotplug_state("workqueue:online")));
+	check(!write_number(CPU_FOLDER "cpu1/online", 0));
+	check(cpus_without_caches() == CPUS - 1);
+	pin(0);
+	check(write_number(CPU_FOLDER "cpu1/online", 0) && write_number(CPU_FOLDER "cpu1/online", 1));
+	close(fd);
+	check(cpus_without_caches() == 0);
+}
+
 int main(void)
 {
 	bad_requests();
@@ -142,6 +186,7 @@ int main(void)
 	back_at_the_limit();
 	back_when_the_owner_dies();
 	back_though_nothing_else_is_scheduled();
+	back_before_a_cpu_parks();
 	not_off_again_behind_the_owners_back();
 	return finish();
 }

@@ -128,12 +128,14 @@ static long delay(__u32 turns, __u32 flags)
 	return xperf(XPERF_OP_DELAY, &request, sizeof(request));
 }
 
+/* The caller has given up its capabilities. */
 static void delays(void)
 {
 	check(delay(1, 0) == 0 && delay(XPERF_DELAY_MAX_TURNS, 0) == 0);
 	check(delay(0, 0) == -EINVAL);
 	check(delay(XPERF_DELAY_MAX_TURNS + 1, 0) == -EINVAL);
-	check(delay(1, 1) == -EINVAL);
+	check(delay(1, XPERF_DELAY_MISS) == -EPERM);
+	check(delay(1, XPERF_DELAY_MISS << 1) == -EINVAL);
 	check(xperf(XPERF_OP_DELAY, NULL, 8) == -EFAULT);
 	check(xperf(XPERF_OP_DELAY, NULL, 7) == -EINVAL);
 }
@@ -146,6 +148,7 @@ static void privilege(void)
 
 	keep_only(1ULL << CAP_PERFMON);
 	check(arm_with(probe_for(XPERF_EVENT_SYSCALL, 0)) == 0);
+	check(delay(1, XPERF_DELAY_MISS) == 0);
 	refusal = xperf(XPERF_OP_CACHES_OFF, &caches, sizeof(caches));
 	check(refusal == -EPERM || refusal == -EOPNOTSUPP);
 
