@@ -27,6 +27,7 @@ static void usage(void)
 	     "      --check          run 'xperf check' first, and keep its verdicts\n"
 	     "      --json           print the result file after PROGRAM's output, and no table\n"
 	     "  -o, --output FILE    save the result file; - is standard output\n"
+	     "      --table FILE     write the table to FILE in place of standard error\n"
 	     "  -h, --help\n"
 	     "\n"
 	     "Example:\n"
@@ -38,6 +39,12 @@ static void no_core_dump(void)
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
 }
 
+static void print_table(FILE *out, const struct run *runs, int count)
+{
+	(void)count;
+	recording_table(out, runs);
+}
+
 int cmd_record(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -46,10 +53,11 @@ int cmd_record(int argc, char **argv)
 		{ "check",  no_argument,       NULL, 'C' },
 		{ "json",   no_argument,       NULL, 'j' },
 		{ "output", required_argument, NULL, 'o' },
+		{ "table",  required_argument, NULL, 'T' },
 		{ "help",   no_argument,       NULL, 'h' },
 		{ 0 }
 	};
-	const char *output = NULL, *path;
+	const char *output = NULL, *table = NULL, *path;
 	bool json = false, dash = false, check = false, saved;
 	struct settings settings = { 0 };
 	int option, cpu = cpus_default();
@@ -75,6 +83,9 @@ int cmd_record(int argc, char **argv)
 		case 'o':
 			option_output(optarg, &output, &dash);
 			break;
+		case 'T':
+			table = optarg;
+			break;
 		default:
 			usage();
 			return 0;
@@ -85,6 +96,8 @@ int cmd_record(int argc, char **argv)
 	path = program_find(argv[optind]);
 	if (output)
 		file_check(output);
+	if (table)
+		file_check(table);
 
 	recording_settings(&settings);
 	run_prepare(&run, &settings, cpu);
@@ -101,8 +114,12 @@ int cmd_record(int argc, char **argv)
 		result_json(stdout, &run, 1);
 		fflush(stdout);
 	}
-	if (!json)
+	if (table && !file_print(table, print_table, &run, 1)) {
 		recording_table(stderr, &run);
+		saved = false;
+	} else if (!table && !json) {
+		recording_table(stderr, &run);
+	}
 	if (run.recording->unsupported) {
 		complain("this kernel cannot follow 32-bit code, so the recording ends where that began");
 		return EXIT_UNSUPPORTED;

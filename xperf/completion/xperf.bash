@@ -28,7 +28,7 @@ _xperf()
 	-c | --cpu) words=all ;;
 	--clock) words="auto exact emulated" ;;
 	--counter) words="auto timer cycles" ;;
-	-o | --output)
+	-o | --output | --table)
 		compopt -o default
 		return
 		;;

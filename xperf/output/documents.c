@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The JSON documents.  docs/xperf-result.schema.json describes the result file. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "check/check.h"
 #include "collect/net.h"
@@ -350,23 +349,10 @@ void result_json(FILE *out, const struct run *runs, int count)
 
 bool result_save(const char *path, const struct run *runs, int count)
 {
-	char *text = NULL;
-	size_t size = 0;
-	FILE *memory;
-	bool saved;
-
-	if (!path)
+	if (!path || file_print(path, result_json, runs, count))
 		return true;
-	memory = open_memstream(&text, &size);
-	if (memory)
-		result_json(memory, runs, count);
-	if (!memory || fclose(memory))
-		die(EXIT_FAILED, "out of memory");
-	saved = file_write(path, text, size);
-	free(text);
-	if (!saved)
-		complain("the result goes to standard output instead");
-	return saved;
+	complain("the result goes to standard output instead");
+	return false;
 }
 
 void info_json(FILE *out, const struct run *runs, int count)

@@ -99,7 +99,7 @@ static int write_and_close(int fd, const char *data, size_t size, bool sync)
 	return error;
 }
 
-bool file_write(const char *path, const char *data, size_t size)
+static bool file_write(const char *path, const char *data, size_t size)
 {
 	int error;
 
@@ -119,6 +119,23 @@ bool file_write(const char *path, const char *data, size_t size)
 	if (error)
 		complain("cannot write '%s': %s", path, strerror(error));
 	return !error;
+}
+
+bool file_print(const char *path, void (*print)(FILE *out, const struct run *runs, int count),
+		const struct run *runs, int count)
+{
+	char *text = NULL;
+	size_t size = 0;
+	FILE *memory = open_memstream(&text, &size);
+	bool written;
+
+	if (memory)
+		print(memory, runs, count);
+	if (!memory || fclose(memory))
+		die(EXIT_FAILED, "out of memory");
+	written = file_write(path, text, size);
+	free(text);
+	return written;
 }
 
 bool stdout_flush(void)

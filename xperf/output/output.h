@@ -27,6 +27,9 @@ void print_header(FILE *out, const struct run *run);
 void print_cell(FILE *out, int width, int decimals, double value);
 void print_notes(FILE *out, const struct run *run);
 
+/* Ends a line that has reached column @indent with a list, which breaks after its commas. */
+void print_wrapped(FILE *out, int indent, const char *text);
+
 /* terminal.c: neither colour nor progress reaches a file or a pipe. */
 enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_WARNING };
 const char *style(FILE *out, enum style which);
@@ -35,7 +38,8 @@ void progress_clear(void);
 
 /* file.c: the check exits, and the others say why they return false. */
 void file_check(const char *path);
-bool file_write(const char *path, const char *data, size_t size);
+bool file_print(const char *path, void (*print)(FILE *out, const struct run *runs, int count),
+		const struct run *runs, int count);
 bool stdout_flush(void);
 
 /* The estimate less the empty bracket, or NAN where that means nothing */
