@@ -183,7 +183,7 @@ def test_a_frozen_version_1_file_is_valid_and_its_keys_are_still_written(sim, re
     run["probes"] = {"syscall": run["probes"]["syscall"]}
     sim.write({"/sys/devices/system/clocksource/clocksource0/current_clocksource": "tsc"})
     today = keys(sim.run(*QUICK, "--detail", env={"SIM_STATUS": 0, "SIM_FLAGS": 1}))
-    today |= keys(sim.run("-p", "syscall,fault-null", "-n", 2048))
+    today |= keys(sim.run("-p", "syscall,fault-null", "-n", 2048, env={"SIM_SCALE": 2}))
     assert keys(run) <= today
 
 

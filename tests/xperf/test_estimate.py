@@ -111,8 +111,24 @@ def test_probes_are_interleaved_so_that_noise_meets_them_alike(sim):
 def test_bounds_hold_one_direction_and_one_reading_of_the_clock(sim):
     assert "bounds" not in sim.run("-p", "syscall", "-n", 128)
     sim.write({"/sys/devices/system/clocksource/clocksource0/current_clocksource": "tsc"})
-    bounds = sim.run("-p", "syscall", "-n", 4096, env={"SIM_HZ": 2e9})["bounds"]
+    bounds = sim.run("-p", "syscall", "-n", 4096, env={"SIM_HZ": 2e9, "SIM_SCALE": 2})["bounds"]
     assert (bounds["in"]["ns"], bounds["out"]["ns"]) == pytest.approx((230, 250), abs=0.5)
+
+
+@pytest.mark.parametrize(("round_trip", "kept"), [(220, []), (240, ["in"]), (260, ["in", "out"])])
+def test_a_bound_that_is_no_less_than_a_round_trip_is_left_out(sim, truth, round_trip, kept):
+    sim.write({"/sys/devices/system/clocksource/clocksource0/current_clocksource": "tsc"})
+    env = {"SIM_SCALE": (round_trip + 7.3) / truth["total"]}
+    assert list(sim.run("-p", "syscall", "-n", 1024, env=env).get("bounds", [])) == kept
+    assert sim("-p", "syscall", "-n", 1024, env=env).stdout.count(", at most") == len(kept)
+
+
+def test_the_column_ns_converts_the_figure_to_quote(sim):
+    table = sim("-p", "syscall", "-n", 1024, "--working-set", "8K", env={"SIM_HZ": 2e9}).stdout
+    rows = {words[0]: words for line in table.splitlines() if (words := line.split())}
+    total, refill = (dict(zip(rows["ticks"], rows[n], strict=True)) for n in ("total", "refill"))
+    assert float(total["ns"]) == pytest.approx(float(total["corrected"]) / 2, abs=0.1)
+    assert float(refill["ns"]) == pytest.approx(float(refill["estimate"]) / 2, abs=0.1)
 
 
 def test_a_clock_that_does_not_count_instructions_is_refused(sim):

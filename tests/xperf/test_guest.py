@@ -12,7 +12,7 @@ from xperf_lab.vm import XPERF, BootSpec, run_guest
 pytestmark = pytest.mark.boot
 
 MAIN_SPANS = ["u2k", "entry", "handler", "instrument", "exit", "k2u"]
-TWO_CROSSINGS = {"open-close", "mmap-munmap"}
+UNSPLIT = {"open-close", "mmap-munmap", "syscall-libc"}
 ISOLATION = {"x86_64": "pti=on", "arm64": "kpti=1"}
 EXACT = ["--clock", "exact"]
 COMMANDS = {
@@ -65,13 +65,13 @@ def test_every_single_crossing_is_split(guest, run_of):
     for name, spans in figures(run, "mean").items():
         total = spans.pop("total")
         assert (spans.pop("asleep", 0) > 0) == (name == "sleep")
-        assert list(spans) == ([] if name in TWO_CROSSINGS else MAIN_SPANS), name
-        assert name in TWO_CROSSINGS or sum(spans.values()) == pytest.approx(total, abs=0.01), name
+        assert list(spans) == ([] if name in UNSPLIT else MAIN_SPANS), name
+        assert name in UNSPLIT or sum(spans.values()) == pytest.approx(total, abs=0.01), name
 
 
 def test_every_probe_of_a_kind_has_the_same_edges(guest, run_of):
     spans = figures(run_of(guest["all"]))
-    for name in spans.keys() - TWO_CROSSINGS:
+    for name in spans.keys() - UNSPLIT:
         kind = name.split("-")[0] if name.startswith(("fault", "trap")) else "syscall"
         # sigreturn stores its first stamp in the context that it restores.
         assert spans[name]["u2k"] == spans[kind]["u2k"] + (name == "sigreturn"), name
@@ -86,7 +86,7 @@ def test_null_probes_skip_the_handler(guest, run_of):
 
 def test_detail_divides_entry_and_exit_and_leaves_the_edges(guest, run_of):
     plain, detailed = figures(run_of(guest["all"])), run_of(guest["detail"])
-    for name in plain.keys() - TWO_CROSSINGS:
+    for name in plain.keys() - UNSPLIT:
         medians, means = figures(detailed)[name], figures(detailed, "mean")[name]
         assert (medians["u2k"], medians["k2u"]) == (plain[name]["u2k"], plain[name]["k2u"])
         for whole in ("entry", "exit"):

@@ -62,7 +62,7 @@ def test_with_nothing_in_proc_and_sys_the_run_goes_on(sim):
     assert (run["host"]["cpu_model"], run["host"]["vulnerabilities"]) == ("unknown", {})
     assert run["environment"]["boost"] is None
     assert run["environment"]["dcache_off"] is None
-    assert "Meltdown  unknown" in sim("-p", "syscall", "-n", 10).stdout
+    assert "not known: mitigations" in sim("-p", "syscall", "-n", 10).stdout
 
 
 def test_the_state_in_effect_is_reported_beside_the_option(sim):

@@ -57,13 +57,27 @@ def test_the_file_has_the_method_and_each_distribution(everything):
 
 
 def test_bounds_are_labelled_as_bounds_and_the_timer_never_as_cycles(xperf, everything):
-    if everything["clock"]["unit"] != "ticks" or "bounds" not in everything:
+    if everything["clock"]["unit"] != "ticks":
         pytest.skip("this machine does not keep time by a real counter")
     table = xperf("-n", 256, "--no-split").stdout
-    assert set(everything["bounds"]) == {"in", "out"}
-    assert "in, at most" in table
+    assert set(everything.get("bounds", [])) <= {"in", "out"}
+    assert not re.search("^  (in|out) ", table, re.M)
     assert "this run only" in table
     assert not re.search("u2k|k2u|cycles", table)
+
+
+@x86_only
+@pytest.mark.parametrize("hook", ["open_after", "close_before", "mmap_after", "munmap_before"])
+def test_no_function_returns_from_a_syscall_between_two_samples(xperf, hook):
+    """Under Safe RET that would make the next sample dearer."""
+
+    def code(function):
+        command = ["objdump", f"--disassemble={function}", "--no-show-raw-insn", *xperf.command]
+        return subprocess.check_output(command, text=True).split(f"<{function}>:")[1]
+
+    assert set(re.findall(r"<(\w+)>", code(hook))) <= {"page_size", "chores"}
+    assert not re.search(r"\tsyscall", code(hook))
+    assert "\tret" not in code("arch_syscall").split("jmp")[0]
 
 
 def test_a_working_set_adds_the_refill(xperf):

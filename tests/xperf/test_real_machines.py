@@ -39,6 +39,15 @@ def test_a_probe_that_times_the_hypervisor_says_so(sim):
     assert "hypervisor" not in sim(*arguments, env=PATCHED).stdout
 
 
+def test_an_interrupt_in_a_guest_is_said_to_time_the_hypervisor(sim):
+    def warning(env):
+        done = sim.run("--probe", "irq-timer", "--samples", 256, env=env)
+        return done["probes"]["irq-timer"].get("warning")
+
+    assert "times the hypervisor in u2k" in warning(PATCHED | {"SIM_GUEST": 1})
+    assert warning(PATCHED) is None
+
+
 def test_a_cycle_counter_that_traps_is_refused(sim):
     cycles = PATCHED | {"SIM_COUNTER": 3}
     assert sim.run(*QUICK, env=cycles)["clock"]["unit"] == "cycles"

@@ -99,6 +99,29 @@ def test_what_needs_stamps_is_refused_on_an_earlier_series(sim, words):
     )
 
 
+@pytest.mark.parametrize(
+    ("files", "named"),
+    [
+        ({"/sys/kernel/security/lockdown": "none integrity [confidentiality]"}, True),
+        ({"/sys/kernel/security/lockdown": "none [integrity] confidentiality"}, False),
+        ({"/proc/cmdline": "quiet lockdown=confidentiality"}, True),
+        ({}, False),
+    ],
+)
+@pytest.mark.parametrize(
+    ("words", "refusal"),
+    [
+        (["--split"], "SIM_ARM_ERRNO"),
+        (["record", "--", "true"], "SIM_ARM_ERRNO"),
+        (["caches-off", "--time", 1, "--", "true"], "SIM_CACHES_ERRNO"),
+    ],
+)
+def test_lockdown_is_named_when_it_is_the_cause(sim, files, named, words, refusal):
+    sim.write(files)
+    said = sim(*words, env=READY | {refusal: errno.EPERM}, status=3).stderr
+    assert ("lockdown" in said, "CAP_" in said) == (named, not named)
+
+
 def test_no_split_leaves_the_stamps_unused(sim):
     run = sim.run(*QUICK, "--no-split", env=READY)
     assert list(run["probes"]["syscall"]["spans"]) == ["total"]

@@ -41,6 +41,9 @@ void arch_cycles_close(void);
 #define ARCH_SPIN_INSTRUCTIONS	2
 void arch_spin(uint64_t turns);
 
+/* A syscall that comes back as the stubs do.  An error is its number, negated. */
+long arch_syscall(long nr, const long arg[SYSCALL_ARGS]);
+
 /* One turn of a wait for another CPU, in which an emulator runs that CPU */
 void arch_relax(void);
 

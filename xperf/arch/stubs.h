@@ -26,6 +26,7 @@
 	X(trap_null,	undefined)	\
 	X(syscall,	call)		\
 	X(syscall_null,	call)		\
+	X(syscall_libc,	libc)		\
 	X(read,		call)		\
 	X(write,	call)		\
 	X(open,		call)		\

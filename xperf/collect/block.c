@@ -6,8 +6,10 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include "collect/block.h"
+#include "collect/chores.h"
 #include "collect/decode.h"
 #include "machine/kernel.h"
 #include "os/process.h"
@@ -23,12 +25,12 @@ static struct crossing {
 	uint32_t pace;
 } crossings[BLOCK_SAMPLES];
 
-static long minor_faults(void)
-{
-	struct rusage usage = { 0 };
+/* The thread's counts of page faults after the warm-up, and at the end */
+static struct rusage usage_before, usage_after;
 
-	getrusage(RUSAGE_THREAD, &usage);
-	return usage.ru_minflt;
+static void count_faults(struct rusage *usage)
+{
+	chore_add((struct chore){ .nr = SYS_getrusage, .arg = { RUSAGE_THREAD, (long)usage } });
 }
 
 /* The first go reloads what the crossing took from the TLB and the caches. */
@@ -38,34 +40,42 @@ static uint32_t take_pace(const struct counter *counter)
 	return counter->pace();
 }
 
-/* Returns how many it made: fewer than @count only if told to stop. */
+/*
+ * Returns how many samples it took: fewer than @count only if told to stop.  The
+ * warm-up is in the same loop, since a return would disturb the next crossing.
+ */
 static unsigned int cross(const struct bench *bench, const struct probe *probe,
-			  struct frame *frame, unsigned int count)
+			  struct frame *frame, int count)
 {
 	const struct counter *counter = bench->clock->counter;
 	bool paced = clock_is_real(bench->clock) && !probe->bracket;
 	bool awake = (bench->flags | probe->flags) & XPERF_PROBE_AWAKE;
-	unsigned int i;
+	int i;
 
-	for (i = 0; i < count && !*bench->stop; i++) {
+	for (i = -WARMUP_SAMPLES; i < count && !*bench->stop; i++) {
+		struct crossing *c = &crossings[i < 0 ? 0 : i];
+
+		if (probe->faults && i == 0)
+			count_faults(&usage_before);
 		if (probe->before)
 			probe->before(frame);
+		chores_run();
 		clock_dither(bench->clock);
 		counter->stubs[probe->stub].run(frame);
 		if (bench->working_set.pages && !probe->bracket)
-			crossings[i].walks = working_set_walk(&bench->working_set, counter);
-		crossings[i].pace = paced && i % PACE_EVERY == PACE_EVERY / 2 ?
-				    take_pace(counter) : 0;
-		crossings[i].asleep = (struct xperf_asleep){ 0 };
+			c->walks = working_set_walk(&bench->working_set, counter);
+		c->pace = paced && i % PACE_EVERY == PACE_EVERY / 2 ? take_pace(counter) : 0;
+		c->asleep = (struct xperf_asleep){ 0 };
 		if (awake && (frame->receipt & XPERF_RECEIPT_SCHEDULED))
-			kernel_asleep(&crossings[i].asleep);
+			kernel_asleep(&c->asleep);
 		if (frame->receipt)
 			frame->result = frame->record.result;
 		if (probe->after)
 			probe->after(frame);
-		crossings[i].frame = *frame;
+		chores_run();
+		c->frame = *frame;
 	}
-	return i;
+	return i < 0 ? 0 : i;
 }
 
 static enum drop check(const struct bench *bench, const struct probe *probe,
@@ -121,12 +131,11 @@ void block_take(const struct bench *bench, const struct probe *probe, unsigned i
 		kernel_arm(stub, probe->event, expected.flags);
 	}
 
-	cross(bench, probe, &frame, WARMUP_SAMPLES);
-	if (probe->faults)
-		faults = minor_faults();
 	count = cross(bench, probe, &frame, count);
-	if (probe->faults)
-		faults = minor_faults() - faults;
+	if (probe->faults && count) {
+		getrusage(RUSAGE_THREAD, &usage_after);
+		faults = usage_after.ru_minflt - usage_before.ru_minflt;
+	}
 
 	if (expected.event)
 		kernel_disarm();

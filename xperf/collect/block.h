@@ -8,7 +8,7 @@
 #include "collect/clock.h"
 #include "collect/probe.h"
 #include "collect/working_set.h"
-#include "stats/sample.h"
+#include "stats/series.h"
 
 /* What all blocks of a run have in common */
 struct bench {
@@ -35,5 +35,8 @@ void block_take(const struct bench *bench, const struct probe *probe, unsigned i
 /* Whether this kernel's clock can bound the two directions, and a block of such bounds */
 bool bounds_possible(const struct clock *clock, const char *clocksource);
 void bounds_take(const struct bench *bench, unsigned int count, struct block *block);
+
+/* Each direction is part of @round_trip, so a bound that is no less says nothing, and goes. */
+void bounds_prune(struct summary *bounds, double round_trip);
 
 #endif

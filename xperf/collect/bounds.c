@@ -11,7 +11,6 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "collect/block.h"
 #include "os/sysfs.h"
@@ -38,9 +37,11 @@ void bounds_take(const struct bench *bench, unsigned int count, struct block *bl
 
 	memset(block, 0, offsetof(struct block, samples));
 	for (unsigned int i = 0; i < WARMUP_SAMPLES + count; i++) {
+		const long arg[SYSCALL_ARGS] = { CLOCK_MONOTONIC_RAW, (long)&times[i][1] };
+
 		clock_dither(bench->clock);
 		clock_gettime(CLOCK_MONOTONIC_RAW, &times[i][0]);
-		syscall(SYS_clock_gettime, CLOCK_MONOTONIC_RAW, &times[i][1]);
+		arch_syscall(SYS_clock_gettime, arg);
 		clock_gettime(CLOCK_MONOTONIC_RAW, &times[i][2]);
 	}
 	migrated = sched_getcpu() != bench->cpu;
@@ -60,4 +61,13 @@ void bounds_take(const struct bench *bench, unsigned int count, struct block *bl
 					   [SPAN_TOTAL] = in + out },
 			};
 	}
+}
+
+void bounds_prune(struct summary *bounds, double round_trip)
+{
+	for_each_span(span, BIT(SPAN_BOUND_IN) | BIT(SPAN_BOUND_OUT))
+		if (!(bounds->span[span].estimate.value < round_trip))
+			bounds->spans &= ~BIT(span);
+	if (!bounds->spans)
+		bounds->samples = 0;
 }

@@ -161,6 +161,11 @@ static struct finding check_pcid(const struct machine *m)
 		    "measure the refill with --working-set");
 }
 
+static struct finding check_path(const struct machine *m)
+{
+	return ok(m->path);
+}
+
 static struct finding check_delivery(const struct machine *m)
 {
 	if (m->identity.uses_fred)
@@ -216,6 +221,7 @@ static const struct {
 	{ "microcode",		check_microcode },
 	{ "pcid",		check_pcid },
 	{ "delivery",		check_delivery },
+	{ "path",		check_path },
 	{ "caches",		check_caches },
 	{ "stamps",		check_stamps },
 };

@@ -13,7 +13,7 @@ const char *probe_obstacle(const struct run *run, const struct probe *probe)
 	if (probe->event == XPERF_EVENT_INTERRUPT && !(kernel & XPERF_INFO_INTERRUPTS))
 		return "needs stamps in interrupts, which this kernel's xperf patches lack";
 	if (!probe->event && (conditions_flags(&run->settings.with) & RAISED_WORK))
-		return "is two crossings, and --with raises exit work only in one";
+		return "has no split, and --with raises exit work only in a stamped crossing";
 	return probe->prepare ? probe->prepare(probe) : NULL;
 }
 
@@ -33,6 +33,10 @@ const char *probe_warning(const struct run *run, const struct probe *probe)
 	if (identity->undefined_exits && probe->event == XPERF_EVENT_TRAP)
 		return "times the hypervisor, which intercepts an undefined instruction before "
 		       "this kernel sees it; fault-null is an exception without that";
+	if (probe->event == XPERF_EVENT_INTERRUPT && identity->hypervisor &&
+	    strcmp(identity->hypervisor, "none"))
+		return "times the hypervisor in u2k and total, unless the host delivers this "
+		       "interrupt to the guest without an exit";
 	if (identity->stamp_exits && run->machine.support.patched &&
 	    run->machine.support.info.status != XPERF_STATUS_OFF)
 		return "may time the hypervisor, which on this CPU can intercept the first stamp";

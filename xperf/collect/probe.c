@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "collect/chores.h"
 #include "collect/probe.h"
 #include "collect/wakers.h"
 #include "stats/sample.h"
@@ -17,6 +18,8 @@
 
 #define SELECT_FDS	10
 #define NULL_PATH	"/dev/null"
+
+struct chores chores;
 
 static char *fault_pages;
 static int fds[SELECT_FDS], fd_count;
@@ -113,12 +116,16 @@ static void open_begin(struct frame *f)
 
 static void open_after(struct frame *f)
 {
-	close(f->result);
+	chore_add((struct chore){ .nr = SYS_close, .arg = { f->result } });
 }
 
 static void close_before(struct frame *f)
 {
-	f->arg[0] = open_device(NULL_PATH);
+	chore_add((struct chore){
+		.nr = SYS_openat,
+		.arg = { AT_FDCWD, (long)NULL_PATH, O_RDONLY },
+		.result = &f->arg[0],
+	});
 }
 
 static void fstat_begin(struct frame *f)
@@ -157,15 +164,21 @@ static void mmap_begin(struct frame *f)
 
 static void mmap_after(struct frame *f)
 {
-	munmap((void *)f->result, page_size());
+	chore_add((struct chore){ .nr = SYS_munmap, .arg = { f->result, page_size() } });
+}
+
+static void munmap_begin(struct frame *f)
+{
+	f->arg[1] = page_size();
 }
 
 static void munmap_before(struct frame *f)
 {
-	void *page = mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-			  -1, 0);
-
-	set_args(f, (long)page, page_size(), 0, 0, 0);
+	chore_add((struct chore){
+		.nr = SYS_mmap,
+		.arg = { 0, page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1 },
+		.result = &f->arg[0],
+	});
 }
 
 static void sigaction_begin(struct frame *f)
@@ -201,6 +214,8 @@ const struct probe probes[] = {
 	  CALL(SYS_getppid), .by_default = true },
 	{ "syscall-null", "a syscall number that no kernel has", STUB_syscall_null,
 	  CALL(NR_NOTHING), .by_default = true, .error = ENOSYS },
+	{ "syscall-libc", "getppid through the C library, with its return (no split)",
+	  STUB_syscall_libc, .nr = SYS_getppid },
 	{ "fault-prot", "a write to a read-only page, up to the SIGSEGV handler", STUB_fault_prot,
 	  FAULT, .signal = SIGSEGV, .begin = read_only_begin },
 	{ "trap", "an undefined instruction, up to the SIGILL handler", STUB_trap,
@@ -214,7 +229,7 @@ const struct probe probes[] = {
 	{ "open", "of " NULL_PATH, STUB_open,
 	  CALL(SYS_openat), .begin = open_begin, .after = open_after },
 	{ "close", "of " NULL_PATH, STUB_close,
-	  CALL(SYS_close), .before = close_before },
+	  CALL(SYS_close), .begin = open_begin, .before = close_before },
 	{ "open-close", "both in one bracket (two crossings, so no split)", STUB_open_close,
 	  .nr = SYS_openat, .second_nr = SYS_close, .begin = open_begin },
 	{ "fstat", "of " NULL_PATH, STUB_fstat,
@@ -224,7 +239,7 @@ const struct probe probes[] = {
 	{ "mmap", "of one anonymous page", STUB_mmap,
 	  CALL(SYS_mmap), .begin = mmap_begin, .after = mmap_after },
 	{ "munmap", "of one untouched anonymous page", STUB_munmap,
-	  CALL(SYS_munmap), .before = munmap_before },
+	  CALL(SYS_munmap), .begin = munmap_begin, .before = munmap_before },
 	{ "mmap-munmap", "both in one bracket (two crossings, so no split)", STUB_mmap_munmap,
 	  .nr = SYS_mmap, .second_nr = SYS_munmap, .begin = mmap_begin },
 	{ "sigaction", "installing a signal handler", STUB_sigaction,

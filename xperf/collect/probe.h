@@ -11,7 +11,7 @@ struct probe {
 	const char *name;
 	const char *summary;
 	enum stub_id stub;
-	uint32_t event;		/* XPERF_EVENT_*, or 0 if it is not one crossing */
+	uint32_t event;		/* XPERF_EVENT_*, or 0 if it cannot be split */
 	bool by_default;
 	bool bracket;		/* there is no crossing in it */
 	uint32_t flags;		/* XPERF_PROBE_* that it needs */
@@ -24,7 +24,10 @@ struct probe {
 	/* Optional, before a run: returns what it needs that is not there, or NULL. */
 	const char *(*prepare)(const struct probe *probe);
 
-	/* All untimed and optional: around a block, and around a sample */
+	/*
+	 * All untimed and optional: around a block, and around a sample.  The
+	 * two around a sample leave their syscalls to chore_add().
+	 */
 	void (*begin)(struct frame *frame);
 	void (*before)(struct frame *frame);
 	void (*after)(struct frame *frame);

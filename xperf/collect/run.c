@@ -257,10 +257,33 @@ static void interrupt_finish(const struct run *run, const struct bench *bench,
 	result->u2k_error = (turns - run->clock.bracket) / PROBE_LOOP_TURNS;
 }
 
+/* A user's filter may forbid the calls that the bounds take. */
+static bool wants_bounds(const struct run *run)
+{
+	return run->no_split && !run->settings.with.filter.len &&
+	       bounds_possible(&run->clock, run->machine.clocksource);
+}
+
+/* A sandbox may kill a process for a number that it does not know. */
+static const struct probe *shortest_syscall(const struct run *run)
+{
+	return probe_find(run->machine.seccomp ? "syscall" : "syscall-null");
+}
+
+static void bounds_finish(struct run *run, struct task *bounds, struct task *shortest)
+{
+	double round_trip = NAN;
+
+	task_finish(&run->clock, bounds, &run->bounds);
+	bracket_finish(&run->clock, shortest, &round_trip);
+	bounds_prune(&run->bounds, round_trip - run->clock.bracket);
+}
+
 void run_measure(struct run *run, void (*progress)(int cpu, double done))
 {
 	const struct settings *settings = &run->settings;
 	struct task tasks[MAX_PROBES], bracket, inner = { 0 }, empty = { 0 }, bounds = { 0 }, *task;
+	struct task shortest = { 0 };
 	struct bench bench = bench_of(run);
 	unsigned int count;
 	int caches = -1;
@@ -285,8 +308,10 @@ void run_measure(struct run *run, void (*progress)(int cpu, double done))
 			    !((bench.flags | task->probe->flags) & ARMED_ONLY))
 				task->unarmed = zalloc(sizeof(*task->unarmed));
 	}
-	if (run->no_split && bounds_possible(&run->clock, run->machine.clocksource))
+	if (wants_bounds(run)) {
 		bounds = task_start(&bench, NULL, NULL);
+		shortest = task_start(&bench, shortest_syscall(run), NULL);
+	}
 
 	then = seconds_now();
 	for (uint64_t turn = 0; !run_stop && (task = next_task(settings, tasks, count)); turn++) {
@@ -301,8 +326,10 @@ void run_measure(struct run *run, void (*progress)(int cpu, double done))
 				side_block(&bench, &inner);
 			if (empty.series)
 				side_block(&bench, &empty);
-			if (bounds.series)
+			if (bounds.series) {
 				side_block(&bench, &bounds);
+				side_block(&bench, &shortest);
+			}
 			if (progress)
 				progress(bench.cpu, share_done(settings, task));
 		}
@@ -341,7 +368,7 @@ void run_measure(struct run *run, void (*progress)(int cpu, double done))
 	if (inner.series)
 		bracket_finish(&run->clock, &inner, &run->clock.inner_bracket);
 	if (bounds.series)
-		task_finish(&run->clock, &bounds, &run->bounds);
+		bounds_finish(run, &bounds, &shortest);
 	working_set_destroy(&bench.working_set);
 	free(run->findings);
 	run->findings = findings_make(&run->machine, &run->clock);

@@ -12,6 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "collect/chores.h"
 #include "collect/wakers.h"
 #include "os/cpus.h"
 #include "util.h"
@@ -88,16 +89,14 @@ void timer_begin(struct frame *f)
 	old_alarm = signal(SIGALRM, SIG_IGN);
 }
 
-static void set_timer(long us)
-{
-	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = us }, NULL);
-}
-
 void timer_before(struct frame *f)
 {
+	static struct itimerval timer;
+
 	(void)f;
 	ticked();
-	set_timer(delay_us);
+	timer.it_value.tv_usec = delay_us;
+	chore_add((struct chore){ .nr = SYS_setitimer, .arg = { ITIMER_REAL, (long)&timer } });
 }
 
 void timer_after(struct frame *f)
@@ -115,7 +114,7 @@ void timer_after(struct frame *f)
 
 void timer_end(void)
 {
-	set_timer(0);
+	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
 	signal(SIGALRM, old_alarm);
 }
 

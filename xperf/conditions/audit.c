@@ -7,15 +7,13 @@
  * xperf ends, however that happens.
  */
 #include <errno.h>
-#include <linux/audit.h>
-#include <linux/netlink.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "conditions/conditions.h"
+#include "os/audit.h"
 #include "os/process.h"
 #include "util.h"
 
@@ -23,35 +21,6 @@
 
 static pid_t keeper;
 static int keeper_waits_on;
-
-static struct {
-	struct nlmsghdr head;
-	char data[1 << 14];
-} message;
-
-/* Returns the next message's type, or with errno set, -1 for an error. */
-static int receive(int fd)
-{
-	const struct nlmsgerr *answer = (const void *)message.data;
-
-	if (recv(fd, &message, sizeof(message), 0) < 0)
-		return -1;
-	errno = message.head.nlmsg_type == NLMSG_ERROR ? -answer->error : 0;
-	return errno ? -1 : message.head.nlmsg_type;
-}
-
-/* Returns as receive() does.  A change, which has @rule, is answered only if asked to. */
-static int request(int fd, int type, const struct audit_rule_data *rule)
-{
-	message.head = (struct nlmsghdr){
-		.nlmsg_len = NLMSG_LENGTH(rule ? sizeof(*rule) : 0),
-		.nlmsg_type = type,
-		.nlmsg_flags = NLM_F_REQUEST | (rule ? NLM_F_ACK : 0),
-	};
-	if (rule)
-		memcpy(message.data, rule, sizeof(*rule));
-	return send(fd, &message, message.head.nlmsg_len, 0) < 0 ? -1 : receive(fd);
-}
 
 /* No process is its own parent. */
 static void make_rule(struct audit_rule_data *rule)
@@ -72,10 +41,11 @@ static void make_rule(struct audit_rule_data *rule)
 static __attribute__((noreturn))
 void remove_at_end(const struct audit_rule_data *rule, int lifeline)
 {
-	int fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_AUDIT);
+	int fd = audit_open();
 	char byte;
 
-	if (!read(lifeline, &byte, 1) && request(fd, AUDIT_DEL_RULE, rule) < 0 && errno != ENOENT)
+	if (!read(lifeline, &byte, 1) && audit_request(fd, AUDIT_DEL_RULE, rule) < 0 &&
+	    errno != ENOENT)
 		complain("cannot remove its audit rule: %s; see 'auditctl -l'", strerror(errno));
 	_exit(0);
 }
@@ -99,16 +69,16 @@ static int add_rule(int fd, const struct audit_rule_data *rule)
 		remove_at_end(rule, ends[0]);
 	keeper_waits_on = ends[1];
 	atexit(wait_for_keeper);
-	return request(fd, AUDIT_ADD_RULE, rule) < 0 ? errno : 0;
+	return audit_request(fd, AUDIT_ADD_RULE, rule) < 0 ? errno : 0;
 }
 
 static const char *read_back(int fd, const struct audit_rule_data *ours)
 {
-	const struct audit_rule_data *rule = (const void *)message.data;
+	const struct audit_rule_data *rule = audit_answer;
 	bool found = false;
 
-	for (int type = request(fd, AUDIT_LIST_RULES, NULL); type == AUDIT_LIST_RULES;
-	     type = receive(fd)) {
+	for (int type = audit_request(fd, AUDIT_LIST_RULES, NULL); type == AUDIT_LIST_RULES;
+	     type = audit_receive(fd)) {
 		if (rule->flags == AUDIT_FILTER_TASK && rule->action == AUDIT_NEVER)
 			return "a 'never,task' rule exempts processes from it; see 'auditctl -l'";
 		found |= !memcmp(rule->values, ours->values, sizeof(rule->values));
@@ -118,13 +88,13 @@ static const char *read_back(int fd, const struct audit_rule_data *ours)
 
 const char *audit_start(void)
 {
-	const struct audit_status *status = (const void *)message.data;
-	int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_AUDIT);
+	const struct audit_status *status = audit_answer;
+	int fd = audit_open();
 	struct audit_rule_data rule;
 
 	if (fd < 0)
 		return "this kernel lacks CONFIG_AUDIT, or was booted with audit=0";
-	if (request(fd, AUDIT_GET, NULL) != AUDIT_GET)
+	if (audit_request(fd, AUDIT_GET, NULL) != AUDIT_GET)
 		return format("cannot ask for its state: %s; that takes root, outside a container",
 			      strerror(errno));
 	if (!status->enabled)

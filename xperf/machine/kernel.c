@@ -6,9 +6,12 @@
 
 #include "arch/arch.h"
 #include "machine/kernel.h"
+#include "os/sysfs.h"
 #include "util.h"
 
 #define GET_THE_PATCHES	"boot a kernel with the xperf patches: see 'xperf-lab run' and 'xperf-lab box'"
+#define LOCKED_DOWN	"the kernel's lockdown is at 'confidentiality'"
+#define LIFT_LOCKDOWN	"boot with lockdown=integrity or none, or build a kernel that does not force it"
 
 static const struct {
 	const char *reason, *remedy;
@@ -68,6 +71,19 @@ static bool series_is_current(const struct xperf_info *info)
 	return info->flags & XPERF_INFO_MORE_FLAGS;
 }
 
+/* The file lists every level, with the one in force in brackets.  It leaves errno alone. */
+static bool locked_down(void)
+{
+	int error = errno;
+	const char *levels = sysfs_read("/sys/kernel/security/lockdown");
+	/* A small system may not have mounted securityfs. */
+	bool locked = levels ? strstr(levels, "[confidentiality]") != NULL :
+			       text_is(boot_option("lockdown"), "confidentiality");
+
+	errno = error;
+	return locked;
+}
+
 void kernel_query(struct kernel_support *support)
 {
 	uint32_t status;
@@ -91,6 +107,8 @@ void kernel_query(struct kernel_support *support)
 		refuse(support, refusals[status].reason, refusals[status].remedy);
 	else if (!try_arm(&arch_timer.stubs[STUB_syscall], XPERF_EVENT_SYSCALL, 0))
 		kernel_disarm();
+	else if (errno == EPERM && locked_down())
+		refuse(support, LOCKED_DOWN, LIFT_LOCKDOWN);
 	else if (errno == EPERM)
 		refuse(support, "stamps need CAP_PERFMON",
 		       "run as root, or: setcap cap_perfmon+ep PATH-TO-XPERF");
@@ -134,6 +152,9 @@ int kernel_caches_off(double seconds)
 		die(EXIT_UNSUPPORTED, "turning the caches off takes an x86-64 kernel "
 		    "with CONFIG_XPERF_CACHES_OFF=y");
 	case EPERM:
+		if (locked_down())
+			die(EXIT_UNSUPPORTED, "cannot turn the caches off: " LOCKED_DOWN "; "
+			    LIFT_LOCKDOWN);
 		die(EXIT_UNSUPPORTED, "turning the caches off needs CAP_SYS_ADMIN; run as root");
 	case EBUSY:
 		die(EXIT_UNSUPPORTED, "another process has the caches off; wait until it ends");

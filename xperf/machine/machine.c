@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 
 #include "machine/machine.h"
+#include "machine/path.h"
 #include "os/cpus.h"
 #include "os/sysfs.h"
 #include "util.h"
@@ -98,6 +99,7 @@ void machine_read(struct machine *m, int cpu)
 	m->smt_siblings = sysfs_read(SYS_CPU "/cpu%d/topology/thread_siblings_list", cpu);
 	m->isolated = cpus_contain(sysfs_read(SYS_CPU "/isolated"), cpu);
 	m->nohz_full = cpus_contain(sysfs_read(SYS_CPU "/nohz_full"), cpu);
+	m->path = path_describe(m);
 	machine_ask_kernel(m);
 }
 

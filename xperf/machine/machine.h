@@ -24,6 +24,7 @@ struct machine {
 	struct cpu_identity identity;
 	const char *governor;
 	const char *smt_siblings;		/* includes this CPU */
+	const char *path;			/* the work that the kernel adds to a crossing */
 	bool isolated, nohz_full;
 	enum tristate boost, pcid_enabled, dcache_off, icache_off;
 	struct kernel_support support;

@@ -86,3 +86,21 @@ bool text_is(const char *text, const char *wanted)
 {
 	return text && !strcmp(text, wanted);
 }
+
+const char *boot_option(const char *name)
+{
+	char *rest = sysfs_read("/proc/cmdline"), *word;
+	const char *value = NULL;
+
+	/* What follows "--" is for init. */
+	while ((word = strsep(&rest, " ")) && strcmp(word, "--")) {
+		char *key = strsep(&word, "=");
+
+		/* The kernel takes a dash for an underscore. */
+		for (char *dash = key; (dash = strchr(dash, '-'));)
+			*dash = '_';
+		if (word && !strcmp(key, name))
+			value = word;
+	}
+	return value;
+}

@@ -16,6 +16,9 @@ char **sysfs_list(const char *folder);
 /* A field of @cpu's entry in /proc/cpuinfo, or NULL. */
 char *cpuinfo_field(int cpu, const char *key);
 
+/* The value of the last @name= among the kernel's boot options, or NULL. */
+const char *boot_option(const char *name);
+
 /* Like !strcmp(), for a @text that may be NULL. */
 bool text_is(const char *text, const char *wanted);
 

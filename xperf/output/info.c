@@ -5,6 +5,8 @@
 #include "output/output.h"
 #include "util.h"
 
+#define TEXT_COLUMN	24
+
 static void print_host(FILE *out, const struct machine *m)
 {
 	fprintf(out, "Kernel   %s (%s)\n", or_unknown(m->kernel), arch_name);
@@ -44,11 +46,12 @@ static int print_cpu(FILE *out, const struct run *run, const struct run *first)
 		warnings += f->level == LEVEL_WARNING;
 		if (repeats(f, &first->findings[i]))
 			continue;
-		fprintf(out, "  %s%-7s%s  %-11s  %s\n",
+		fprintf(out, "  %s%-7s%s  %-11s  ",
 			style(out, f->level == LEVEL_WARNING ? STYLE_WARNING : STYLE_PLAIN),
-			level_names[f->level], style(out, STYLE_PLAIN), f->check, f->text);
+			level_names[f->level], style(out, STYLE_PLAIN), f->check);
+		print_wrapped(out, TEXT_COLUMN, f->text);
 		if (f->remedy)
-			fprintf(out, "%24s-> %s\n", "", f->remedy);
+			fprintf(out, "%*s-> %s\n", TEXT_COLUMN, "", f->remedy);
 	}
 	return warnings;
 }

@@ -10,6 +10,25 @@
 #include "util.h"
 
 #define NAME_WIDTH	18
+#define HEADER_INDENT	10
+#define LINE_WIDTH	100
+
+void print_wrapped(FILE *out, int indent, const char *text)
+{
+	int room = LINE_WIDTH - indent;
+
+	while ((int)strlen(text) > room) {
+		int length = room;
+
+		while (length && !strchr(",;", text[length - 1]))
+			length--;
+		if (!length)
+			break;
+		fprintf(out, "%.*s\n%*s", length, text, indent, "");
+		text += length + strspn(text + length, " ");
+	}
+	fprintf(out, "%s\n", text);
+}
 
 void print_header(FILE *out, const struct run *run)
 {
@@ -17,7 +36,8 @@ void print_header(FILE *out, const struct run *run)
 
 	fprintf(out, "CPU %-6d%s (%s)\n", m->cpu, or_unknown(m->identity.model), arch_name);
 	fprintf(out, "Kernel    %s\n", or_unknown(m->kernel));
-	fprintf(out, "Meltdown  %s\n", or_unknown(machine_vulnerability(m, "meltdown")));
+	fputs("Path      ", out);
+	print_wrapped(out, HEADER_INDENT, m->path);
 	if (run->settings.with.set)
 		fprintf(out, "With      %s\n", conditions_describe(&run->settings.with));
 	fprintf(out, "Counter   %s\n\n",
@@ -59,6 +79,15 @@ void print_cell(FILE *out, int width, int decimals, double value)
 		fprintf(out, " %*.*f", width, decimals, value);
 }
 
+/* A span that holds no bracket, such as refill, needs no correction. */
+static double figure_to_quote(const struct clock *clock, enum span span,
+			      const struct span_summary *s, double net_estimate)
+{
+	if (span > SPAN_TOTAL)
+		return s->estimate.value;
+	return has_net(clock) ? net_estimate : corrected(clock, span, s);
+}
+
 static void print_row(FILE *out, const struct clock *clock, const char *label, enum span span,
 		      const struct span_summary *s, double net_estimate)
 {
@@ -73,8 +102,7 @@ static void print_row(FILE *out, const struct clock *clock, const char *label, e
 	if (clock_is_real(clock) && !has_net(clock))
 		print_cell(out, 9, decimals, corrected(clock, span, s));
 	if (clock->hz)
-		print_cell(out, 8, 1,
-			   clock_ns(clock, has_net(clock) ? net_estimate : s->estimate.value));
+		print_cell(out, 8, 1, clock_ns(clock, figure_to_quote(clock, span, s, net_estimate)));
 	print_cell(out, 9, decimals, s->mean);
 	print_cell(out, 8, decimals, s->stddev);
 	fprintf(out, " %7" PRId64 " %7" PRId64 " %7" PRId64 " %8" PRId64 "\n", s->min, s->p50,
@@ -126,7 +154,7 @@ void print_notes(FILE *out, const struct run *run)
 		fprintf(out, "estimate: the mean over the quietest blocks; %s.\n"
 			"+- is a 95%% interval for this run only: runs differ by more.\n",
 			has_net(&run->clock) ? "net: less the instrument's share" :
-					       "corrected: less the bracket");
+					       "corrected, and ns: less the bracket");
 	if (run->no_split)
 		fprintf(out, "No split: %s.\n", run->no_split);
 	if (run->split_remedy)

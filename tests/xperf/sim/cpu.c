@@ -160,7 +160,8 @@ static void give_receipt(struct frame *f)
 {
 	bool detail = sim_armed.flags & XPERF_PROBE_DETAIL, key = f->key == XPERF_DETAIL_KEY;
 
-	f->record.result = f->result;
+	/* An interrupt finds the loop's latest stamp where a syscall's result would be. */
+	f->record.result = sim_armed.event == XPERF_EVENT_INTERRUPT ? f->before : f->result;
 	f->result = f->last;
 	f->record.seq = ++sim_seq;
 	f->record.event = sim_armed.event;

@@ -106,13 +106,19 @@ WRAP(int, clock_gettime, clockid_t clock, struct timespec *now)
 	return 0;
 }
 
-/* The one raw syscall that the program makes outside its stubs: 30 ns in, 50 ns out */
-WRAP(long, syscall, long number, clockid_t clock, struct timespec *now)
+WRAP(long, syscall, long number)
 {
-	if (number != SYS_clock_gettime)
-		return fail(ENOSYS);
+	(void)number;
+	return fail(ENOSYS);
+}
+
+/* The clock is read 30 ns after the call, and 50 ns before it returns. */
+long arch_syscall(long nr, const long arg[SYSCALL_ARGS])
+{
+	if (nr != SYS_clock_gettime)
+		return 0;
 	sim_now += 30;
-	__wrap_clock_gettime(clock, now);
+	__wrap_clock_gettime(arg[0], (struct timespec *)arg[1]);
 	sim_now += 50;
 	return 0;
 }

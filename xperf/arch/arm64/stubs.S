@@ -42,6 +42,10 @@
 	svc	#0
 .endm
 
+.macro cross_libc counter
+	bl	getppid
+.endm
+
 .macro cross_two_calls counter
 	svc	#0
 	mov	x8, x7
@@ -135,6 +139,10 @@ xperf_resume_\name:
 	isb
 	mrs	x22, \counter
 	isb
+	/* A C function need not keep x14. */
+	.ifc	\how, libc
+	mov	x14, xzr
+	.endif
 	b	stub_finish
 	.size	xperf_stub_\name, . - xperf_stub_\name
 
@@ -204,6 +212,15 @@ stub_finish:
 	ldp	x19, x20, [sp, #XPERF_RECORD_SIZE + 16]
 	ldp	x21, x22, [sp, #XPERF_RECORD_SIZE + 32]
 	add	sp, sp, #STACK_SIZE
+	ret
+
+	.globl	arch_syscall
+arch_syscall:
+	mov	x8, x0
+	ldp	x4, x5, [x1, #32]
+	ldp	x2, x3, [x1, #16]
+	ldp	x0, x1, [x1]
+	svc	#0
 	ret
 
 	.balign	16

@@ -64,6 +64,12 @@ xperf_site_\name:
 	syscall
 .endm
 
+/* The C library's function, whose RET is the first one after the kernel's mitigations */
+.macro cross_libc name
+	site	\name
+	call	getppid
+.endm
+
 .macro cross_two_calls name
 	cross_call \name
 	mov	%rax, %rdi
@@ -205,6 +211,20 @@ stub_finish:
 	 * and the front end runs ahead of LFENCE: on Zen 3 with Safe RET, a RET
 	 * here makes the bracket itself a tenth longer.
 	 */
+	pop	%rcx
+	jmp	*%rcx
+
+	.globl	arch_syscall
+arch_syscall:
+	mov	%rdi, %rax
+	mov	40(%rsi), %r9
+	mov	32(%rsi), %r8
+	mov	24(%rsi), %r10
+	mov	16(%rsi), %rdx
+	mov	(%rsi), %rdi
+	mov	8(%rsi), %rsi
+	syscall
+	/* Not RET, as above. */
 	pop	%rcx
 	jmp	*%rcx
 
