@@ -104,9 +104,15 @@ def test_a_clean_file_gives_its_values_and_no_warning(name, capsys):
     assert capsys.readouterr().err == ""
 
 
-def test_one_stray_byte_leaves_the_rest_of_a_file_as_it_is():
-    data = "name,value,unit\nnull call,0.25,µs\n".encode() + "Größe,2,µs\n".encode("latin-1")
-    assert files.decode_text(data, "f") == "name,value,unit\nnull call,0.25,µs\nGröße,2,µs\n"
+@given(st.text("a1 \nµ°²é€±½\x1b日"), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_unicode_is_never_taken_for_another_encoding(text, encoding):
+    assert files.decode_text(text.encode(encoding), "f") == text
+
+
+def test_what_is_no_unicode_is_windows_1252_or_refused():
+    assert files.decode_text("Größe,2 €,µs".encode("cp1252"), "f") == "Größe,2 €,µs"
+    with pytest.raises(UsageError, match="f is not text in UTF-8"):
+        files.decode_text(b"a,1,\x81s", "f")
 
 
 @pytest.mark.parametrize("name", ["lebench.csv", "will-it-scale.csv", "unixbench.csv"])

@@ -4,7 +4,6 @@
 import gzip
 import lzma
 import re
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -99,8 +98,26 @@ def test_what_is_written_reads_back(options):
     assert config.values(config.parse_settings(config.render(options), Path("x"))) == options
 
 
+BLANKS = st.text(" \t", max_size=2)
+
+
+@given(
+    st.sampled_from(["y", "n", "-1", "0x1f", '"a # b"']), st.tuples(*[BLANKS] * 4), st.booleans()
+)
+def test_a_setting_is_read_however_it_is_spaced(value, blanks, has_remark):
+    line = "{}CONFIG_A{}={}{value}{}".format(*blanks, value=value)
+    if has_remark:
+        line += "# why"
+    assert config.values(config.parse_settings(line, Path("x"))) == {"CONFIG_A": value}
+
+
 @given(st.lists(st.sampled_from(["CONFIG_A", "=", "y", '"', " ", "#", "is not set", "\\", ":"])))
-def test_no_line_is_dropped_in_silence(pieces):
+def test_a_line_is_a_setting_or_a_comment_or_an_error_that_names_it(pieces):
     line = "".join(pieces)
-    with suppress(UsageError):
-        assert config.parse_settings(line, Path("x")) or line.strip()[:1] in ("", "#")
+    try:
+        settings = config.parse_settings(f"CONFIG_FIRST=y\n{line}", Path("x"))
+    except UsageError as error:
+        assert str(error).startswith("x:2: ")
+        assert "CONFIG_A" in line or line.strip()[:1] not in ("", "#")
+    else:
+        assert len(settings) == 2 or line.strip()[:1] in ("", "#")

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """Reading the user's files, and writing files that are never left half done."""
 
-import codecs
 import fcntl
 import gzip
 import hashlib
 import io
 import lzma
+import math
 import os
 import sys
 import zlib
@@ -23,15 +23,6 @@ _PACKED: dict[bytes, tuple[str, Callable[[io.BytesIO], io.BufferedIOBase]]] = {
     b"\x1f\x8b": ("gzip", lambda stream: gzip.GzipFile(fileobj=stream)),
     b"\xfd7zXZ\0": ("xz", lzma.LZMAFile),
 }
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-# Stored studies may be in Windows-1252, so a byte that is no UTF-8 keeps that meaning.
-codecs.register_error("cp1252", _as_windows_1252)
 
 
 def format_size(size: float) -> str:
@@ -70,9 +61,22 @@ def read_unpacked(path: Path | str, limit: int) -> bytes:
 
 
 def decode_text(data: bytes, name: Path | str) -> str:
-    """Decode UTF-8, or UTF-16 with a byte order mark, and end every line with LF."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8-sig", errors="cp1252")
+    """Decode UTF-8, UTF-16 with a byte order mark or Windows-1252, and end every line with LF."""
+    from charset_normalizer import from_bytes
+
+    # The library would judge by how plausible the text looks, and then misreads some UTF-8.
+    # With a sample of one byte, the first encoding that decodes the whole file wins.
+    decoded = from_bytes(
+        data,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    if decoded is None:
+        raise UsageError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    text = str(decoded)
     # A serial line drops in a NUL now and then; a binary file, or UTF-16, is full of them.
     if text.count("\0") > len(text) // 20:
         raise UsageError(f"{name} is not text: it holds NUL bytes; save it as UTF-8")
