@@ -21,6 +21,9 @@ REPRODUCIBLE = {
     "KBUILD_BUILD_VERSION": "1",
 }
 
+# gcc makes the same code in a tenth less time.  An error in a macro is shown where it is used.
+QUICKER = "-ftrack-macro-expansion=0"
+
 HOST_TOOLS = ("make", "gcc", "flex", "bison", "bc", "perl")
 # A dry run gives the build's total.  It takes seconds, which a short build is spared, and it
 # needs the generated headers, which are there by this time.
@@ -129,12 +132,17 @@ class Workspace:
         arch = self.recipe.arch
         # Debug information then names files from the top of the tree.
         relative = f"-fdebug-prefix-map={self.source}/= -fdebug-prefix-map={self.objects}=."
+        spec = self.recipe.spec
+        cflags = [relative, spec.cflags]
+        # Another compiler may lack the flag, and a user's config may make errors of warnings.
+        if not spec.cc and not spec.config:
+            cflags.insert(0, QUICKER)
         return {
             **process.build_environment(),
             **REPRODUCIBLE,
             "ARCH": arch.name,
             "CROSS_COMPILE": arch.cross_compile,
-            "KCFLAGS": f"{relative} {self.recipe.spec.cflags}".strip(),
+            "KCFLAGS": " ".join(cflags).strip(),
             "KAFLAGS": relative,
         }
 
