@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from tests.kernel.hookless import hookless_spec
 
-from xperf_lab import vm
+from xperf_lab import resources, vm
 from xperf_lab.kernel import ARCHES, KernelSpec, build
 from xperf_lab.verify.bystander import COMPLAINT, SOURCE
 from xperf_lab.verify.routes import ROUTES, on_route
@@ -40,6 +40,19 @@ def reference(request, hookless):
     if request.param == "hookless":
         return hookless
     return KernelSpec(hookless.kernel, arch=hookless.arch, stamps=False)
+
+
+@pytest.fixture(scope="session")
+def debug_spec():
+    """An x86 kernel with its own checks, caches-off and lockdown."""
+    names = ("debug.config", "debug-x86_64.config", "caches-off.config")
+    fragments = (*(resources.KCONFIG / name for name in names), HERE / "guards.config")
+    return KernelSpec(arch="x86_64", fragments=fragments)
+
+
+@pytest.fixture(scope="session")
+def debug_kernel(debug_spec):
+    return build(debug_spec)
 
 
 @pytest.fixture(scope="session")

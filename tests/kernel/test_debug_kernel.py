@@ -1,29 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """The kernel's own checks have nothing to say about the series."""
 
-from pathlib import Path
-
 import pytest
 
-from xperf_lab import resources, vm
-from xperf_lab.kernel import KernelSpec, build, workspace
+from xperf_lab import vm
+from xperf_lab.kernel import workspace
 
 # DEBUG_ENTRY, noinstr validation and IBT exist on x86 alone.
 pytestmark = [pytest.mark.full, pytest.mark.parametrize("arch", ["x86_64"], indirect=True)]
-
-FRAGMENTS = ("debug", "debug-x86_64", "caches-off")
-
-
-@pytest.fixture(scope="module")
-def debug_spec(arch):
-    fragments = tuple(resources.KCONFIG / f"{name}.config" for name in FRAGMENTS)
-    fragments += (Path(__file__).with_name("mtrr.config"),)
-    return KernelSpec(arch=arch, fragments=fragments)
-
-
-@pytest.fixture(scope="module")
-def debug_kernel(debug_spec):
-    return build(debug_spec)
 
 
 def test_it_builds_without_a_warning(debug_spec, debug_kernel):
@@ -71,4 +55,4 @@ def test_the_caches_always_come_back(debug_kernel, boot_on, programs, check_outp
     boot = boot_on("switch", "threadirqs", accel="emulated", cpus=2)
     output = vm.run_guest(debug_kernel, boot, [["/bin/caches"]], programs("caches"))
     check_output(output)
-    assert output.results[0].stdout.count("ok ") == 21
+    assert output.results[0].stdout.count("ok ") == 26

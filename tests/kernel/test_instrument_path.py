@@ -23,6 +23,12 @@ def test_each_inner_stamp_has_a_fence_on_both_sides(stamped, steps):
     assert around == [(FENCE[stamped.arch],) * 2] * 3
 
 
+def test_the_first_stamp_has_a_fence_behind_it(stamped, steps):
+    """Without it, the entry code would run while the counter is still being read."""
+    first = next(i for i, step in enumerate(steps) if re.match(READ[stamped.arch], step.text))
+    assert steps[first + 1].text == FENCE[stamped.arch]
+
+
 def test_its_own_calls_and_returns_all_lie_in_its_own_span(steps):
     """A return thunk there would book the instrument's returns to a mitigation."""
     ours = [step for step in steps if re.match(r"xperf_(?!stamp_first)", step.symbol)]

@@ -76,13 +76,9 @@ def test_each_patch_builds(last, tmp_path):
     patches = SERIES[: SERIES.index(last) + 1]
     arch = "arm64" if "arm64" in last.name else "x86_64"
     hooked = any(f"{FOLDERS[arch].split('/')[1]}-xperf-enable" in patch.name for patch in patches)
-    options = ["CONFIG_XPERF=y"] if hooked else []
-    if "caches" in last.name:
-        options.append("CONFIG_XPERF_CACHES_OFF=y")
+    options = all_options(arch, tmp_path, "CONFIG_XPERF=y") if hooked else fragment(tmp_path)
     objects = touched(arch, patches)
-    spec = KernelSpec(
-        arch=arch, stamps=False, patches=patches, fragments=fragment(tmp_path, *options)
-    )
+    spec = KernelSpec(arch=arch, stamps=False, patches=patches, fragments=options)
     with workspace(spec) as space:
         compile_quietly(space, objects if hooked else without_xperf(objects))
 
