@@ -50,7 +50,7 @@ RIGHT = {
         "perf bench syscall/basic": (0.125, "us/op", "lower"),
         "perf bench sched/messaging 400 processes": (0.375, "s", "lower"),
         "perf bench mem/memcpy default 1MB": (0.5, "GB/s", "higher"),
-        "perf bench futex/wake": (0.015, "ms", "lower"),
+        "perf bench futex/wake 2 threads": (0.015, "ms", "lower"),
     },
     "mode-switch.txt": {"mode switch": (1500.25, "cycles", "lower")},
     "phoronix.xml": {
@@ -73,6 +73,7 @@ RIGHT = {
         "Shell Scripts (8 concurrent) (4 copies)": (3600.5, "lpm", "higher"),
     },
     "hyperfine.json": {"ls -R": (0.25, "s", "lower")},
+    "hyperfine-2.json": {"listing (cache=warm)": (0.25, "s", "lower")},
     "table.csv": {"null call": (0.25, "us", "lower"), "pipe, local": (1234.5, "MB/s", "higher")},
 }
 SAVED_AS = {
@@ -148,10 +149,14 @@ def test_however_it_was_saved(name, way):
     assert figures(files.decode_text(SAVED_AS[way](sample(name)), "f")) == RIGHT[name]
 
 
-@pytest.mark.parametrize("name", [name for name in RIGHT if name.endswith(".txt")])
-def test_quoted_in_a_reply_or_printed_with_decimal_commas(name):
+@pytest.mark.parametrize("name", RIGHT)
+def test_quoted_in_a_reply_or_from_a_log_with_time_stamps(name):
     for margin in ("> ", "2026-01-02T03:04:05.678Z ", "[03:04:05] ", "[   12.345678] "):
         assert figures(textwrap.indent(sample(name), margin)) == RIGHT[name]
+
+
+@pytest.mark.parametrize("name", [name for name in RIGHT if name.endswith(".txt")])
+def test_printed_with_decimal_commas(name):
     assert figures(re.sub(r"(?<=\d)\.(?=\d)", ",", sample(name))) == RIGHT[name]
 
 
@@ -264,7 +269,7 @@ def test_refusals_name_the_cause(text, cause):
     ("text", "warning"),
     [
         ("name,value,unit\na,1,us\nb,n/a,us\n", "line 3: skipped b"),
-        ("name,value,unit,host\na,1,us,x\n", "did not import the columns host"),
+        ("name,value,unit,host\na,1,us,x\n", "did not import the column host"),
         ("a: 1 microseconds\nb: -1 microseconds\n", "line 2: lmbench could not measure b"),
         ("a: 1 microseconds\nb: 2.5 micros", "did not import 1 line with numbers: 2"),
     ],

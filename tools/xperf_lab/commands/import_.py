@@ -3,12 +3,13 @@
 
 import argparse
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 from xperf_lab import files, results, ui
 from xperf_lab.commands import Subparsers
 from xperf_lab.errors import UsageError
-from xperf_lab.results.text import plural
+from xperf_lab.results.text import listing, plural
 
 DESCRIPTION = """\
 Convert benchmark output into a result file for compare and report. The format is recognised:
@@ -48,7 +49,7 @@ def main(args: argparse.Namespace) -> int:
 
     results.protect_inputs(args.output, args.files)
     options = importers.Options(args.better, _MARKS.get(args.decimal), args.passes)
-    runs = []
+    found = []
     seen: dict[str, Path] = {}
     for path in args.files:
         text = files.read_text("/dev/stdin" if str(path) == "-" else path, importers.SIZE_LIMIT)
@@ -57,15 +58,23 @@ def main(args: argparse.Namespace) -> int:
             ui.warn(f"left out {path}: it is a copy of {seen[digest]}, and so no repeat")
             continue
         seen[digest] = path
-        found = importers.parse(text, str(path), options)
-        for number, run in enumerate(found, 1):
-            run["source"] = run["source"] | {"sha256": digest, "run": number}
-        if args.variant and any("variant" in run for run in found):
-            raise UsageError(f"{path} holds several systems, which --variant would pool")
-        metrics = {name for run in found for name in run["metrics"]}
-        tool = found[0]["source"]["tool"]
-        ui.note(f"{path}: {tool}, {plural(len(metrics), 'metric')}, {plural(len(found), 'run')}")
-        runs += found
+        in_file = importers.find(text, str(path), options)
+        for number, one in enumerate(in_file, 1):
+            source = one.run["source"] | {"sha256": digest, "run": number}
+            found.append(replace(one, run=one.run | {"source": source}))
+        metrics = {name for one in in_file for name in one.run["metrics"]}
+        tool = in_file[0].run["source"]["tool"]
+        ui.note(f"{path}: {tool}, {plural(len(metrics), 'metric')}, {plural(len(in_file), 'run')}")
+
+    runs = importers.with_variants(found)
+    if setups := list(dict.fromkeys(f'"{run["variant"]}"' for run in runs if "variant" in run)):
+        if args.variant:
+            raise UsageError(
+                f"--variant would pool the setups {listing(setups)}; import each alone"
+            )
+        ui.note(
+            f"These setups are no repeats of each other, and become variants: {listing(setups)}"
+        )
     result = results.new(runs)
     if args.variant:
         result = results.label(result, variant=args.variant)

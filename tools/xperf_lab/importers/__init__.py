@@ -22,10 +22,19 @@ from xperf_lab.importers import (
     unixbench,
     will_it_scale,
 )
+from xperf_lab.importers.setups import Found, with_variants
 from xperf_lab.importers.source import Options, Source
 from xperf_lab.results import Run
 
-__all__ = ["SIZE_LIMIT", "NoFiguresError", "Options", "parse"]
+__all__ = [
+    "SIZE_LIMIT",
+    "NoFiguresError",
+    "Options",
+    "find",
+    "parse",
+    "parse_one_setup",
+    "with_variants",
+]
 
 SIZE_LIMIT = 16 * MIB
 
@@ -57,6 +66,25 @@ class NoFiguresError(UsageError):
 
 
 def parse(text: str, origin: str, options: Options | None = None) -> list[Run]:
+    """Return the runs in a benchmark's output, with a variant for each setup if it has several."""
+    return with_variants(find(text, origin, options))
+
+
+def parse_one_setup(text: str, origin: str) -> list[Run]:
+    """Return the runs in what one variant printed.  Its own setups become parts of the names."""
+    return [
+        {
+            "source": run["source"],
+            "host": run["host"],
+            "metrics": {f"{run['variant']}: {name}": one for name, one in run["metrics"].items()},
+        }
+        if "variant" in run
+        else run
+        for run in parse(text, origin)
+    ]
+
+
+def find(text: str, origin: str, options: Options | None = None) -> list[Found]:
     """Return the runs in a benchmark's output, and warn of whatever was left out."""
     if not text.strip():
         raise NoFiguresError(f"{origin}: the file is empty")
@@ -67,10 +95,10 @@ def parse(text: str, origin: str, options: Options | None = None) -> list[Run]:
         for tool, read in tier.items():
             source.begin(tool)
             read(source)
-        if runs := source.runs():
+        if found := source.found():
             for warning in source.warnings():
                 ui.warn(warning)
-            return runs
+            return found
     known = ", ".join(tool for tier in _TIERS for tool in tier)
     causes = "".join(f"\n  {cause}" for cause in source.skipped[:5])
     raise NoFiguresError(

@@ -4,7 +4,7 @@
 import re
 from dataclasses import dataclass
 
-from xperf_lab.importers.numbers import NUMBER
+from xperf_lab.importers.numbers import NUMBER, parse_number
 from xperf_lab.importers.source import Source
 
 _LINE = re.compile(
@@ -30,42 +30,72 @@ class _Curve:
     name: str
     unit: str
     better: str
-    x: str = NUMBER  # what the first of a pair looks like
+    x: str  # how the curve's own program prints the first of a pair
 
 
+@dataclass
+class _OpenCurve:
+    """A curve whose points are being read.  Other programs print bare pairs too."""
+
+    kind: _Curve
+    words: tuple[str, ...]
+    heading: int
+    last_line: int
+    last_x: float = 0
+    spacing: int = 0  # A mail may have doubled every line break.
+
+    def take_point(self, line: int, text: str) -> bool:
+        """Accept a pair if it is printed like the others, and follows them in place and size."""
+        x, distance = parse_number(text) or 0, line - self.last_line
+        self.spacing = self.spacing or distance
+        if distance > self.spacing or x <= self.last_x or not re.fullmatch(self.kind.x, text):
+            return False
+        self.last_line, self.last_x = line, x
+        return True
+
+
+_FIVE_PLACES, _SIX_PLACES = r"\d+[.,]\d{5}", r"\d+[.,]\d{6}"
+_SIZE = r"0[.,]\d{6}|\d+[.,]\d\d"
 _CURVES = (
     _Curve(r'"?size=(\d+k) ovr=.*', "Context switch, {0}, {x} processes", "us", "lower", r"\d+"),
-    _Curve(r'"?mappings', "Mapping, {x} MB", "us", "lower"),
-    _Curve(r'"?((?:\w+ )+bcopy \w+)', "{0}, {x} MB", "MB/s", "higher"),
-    _Curve(r'"?([\w/ ]+ bandwidth(?: using \S+)?)', "{0}, {x} MB", "MB/s", "higher"),
-    _Curve(r'"stride=(\d+)', "{load}, stride {0}, {x} MB", "ns", "lower"),
-    _Curve(r"(Memory load parallelism)", "{0}, {x} MB", "loads", "higher"),
+    _Curve(r'"?mappings', "Mapping, {x} MB", "us", "lower", _SIX_PLACES),
+    _Curve(r'"?((?:\w+ )+bcopy \w+)', "{0}, {x} MB", "MB/s", "higher", _SIZE),
+    _Curve(r'"?(Socket bandwidth using \S+)', "{0}, {x} MB", "MB/s", "higher", _SIX_PLACES),
+    _Curve(r'"?([\w/ ]+ bandwidth)', "{0}, {x} MB", "MB/s", "higher", _SIZE),
+    _Curve(r'"stride=(\d+)', "{load}, stride {0}, {x} MB", "ns", "lower", _FIVE_PLACES),
+    _Curve(r"(Memory load parallelism)", "{0}, {x} MB", "loads", "higher", _SIX_PLACES),
 )
 
 
 def read(source: Source) -> None:
     """Take the "name: figure unit" lines, and each point of the curves."""
-    curve: tuple[_Curve, tuple[str, ...], int] | None = None
+    curve: _OpenCurve | None = None
     load = "Memory load latency"
     found = False
     for number, line in source.lines():
         if match := _SETTING.fullmatch(line):
             source.host[_HOST_KEYS[match[1]]] = match[2]
-        elif curve and (match := _POINT.fullmatch(line)) and re.fullmatch(curve[0].x, match[1]):
-            kind, words, heading = curve
-            name = kind.name.format(*words, x=match[1].replace(",", "."), load=load)
+        elif curve and (match := _POINT.fullmatch(line)) and curve.take_point(number, match[1]):
+            kind = curve.kind
+            name = kind.name.format(*curve.words, x=match[1].replace(",", "."), load=load)
             _add(source, number, name, match[2], kind.unit, kind.better)
-            source.take(heading)
+            source.take(curve.heading)
             found = True
         elif _read_line(source, number, line):
             curve, found = None, True
         elif line in ("Memory load latency", "Random load latency"):
             load = line
         elif line:
-            headings = ((kind, re.fullmatch(kind.heading, line)) for kind in _CURVES)
-            curve = next(((kind, m.groups(), number) for kind, m in headings if m), None)
+            curve = _begin_curve(number, line)
     if found:
         source.take_matching(_FURNITURE)
+
+
+def _begin_curve(number: int, line: str) -> _OpenCurve | None:
+    for kind in _CURVES:
+        if match := re.fullmatch(kind.heading, line):
+            return _OpenCurve(kind, match.groups(), heading=number, last_line=number)
+    return None
 
 
 def _read_line(source: Source, number: int, line: str) -> bool:

@@ -12,7 +12,16 @@ _RUNNING = re.compile(r"# Running '?(\w+/[\w-]+)'? benchmark.*")
 _FUNCTION = re.compile(r"# function '(.+?)' .*")
 _SETUP = re.compile(
     r"# Copying (\S+) bytes.*|# Executed .* between two (threads)|# \d+ groups == (\d+ \w+) run"
+    r"|# (?:Created/joined \d+ threads|Enabled/disabled breakpoint \d+ time) with (.+)"
 )
+# Groups of 20 are the default, and go without saying.
+_GROUP = re.compile(r"# (?!20 )(\d+) sender and receiver \w+ per group")
+_SUMMARY = re.compile(r"Run summary \[PID \d+\]: (.+?)(?: for \d+ secs)?\.?")
+_ADDRESS = re.compile(r" ?\b0x[0-9a-f]+")
+_THREADS = re.compile(
+    r"(?:Wokeup|Requeued) \d+ of (\d+ threads) .*|Avg per-thread .*\d+/(\d+ threads).*"
+)
+_NUMA_OPTIONS = re.compile(r'# Running .*"perf bench numa \S+ ?(.*)"')
 _NAMED_BY = {
     "getppid()": "syscall/basic", "getpgid()": "syscall/getpgid", "fork()": "syscall/fork",
     "execve()": "syscall/execve", "pipe": "sched/pipe",
@@ -28,7 +37,10 @@ _FIGURES = (
 )
 _EPOLL = re.compile(r"Averaged (\d+) (ADD|MOD|DEL) operations .*")
 # The same figure as usecs/op, or the parts of an average that follows.
-_FURNITURE = re.compile(r"#|[\d.,' ]+ (ops/sec|usecs/op/cpu)$|Run summary|\[(thread|Run) ")
+_FURNITURE = re.compile(
+    r"# (Running|Executed|function|Copying|Created|Enabled|\d)|#$"
+    r"|[\d.,' ]+ (ops/sec|usecs/op/cpu)$|Run summary|Futex hashing|\[(thread|Run) "
+)
 _GIGABYTES = {"bytes/sec": 2.0**-30, "KB/sec": 2.0**-20, "MB/sec": 2.0**-10, "GB/sec": 1.0}
 
 
@@ -40,7 +52,7 @@ class _Benchmark:
     done: bool = False
 
     def title(self) -> str:
-        return " ".join(["perf bench", self.name, *self.details.values()])
+        return " ".join(filter(None, ["perf bench", self.name, *self.details.values()]))
 
 
 def read(source: Source) -> None:
@@ -50,6 +62,7 @@ def read(source: Source) -> None:
         if match := _RUNNING.fullmatch(line):
             _finish(source, current)
             current = _Benchmark(match[1])
+            source.take(number)
         elif (match := _EXECUTED.match(line)) and (current is None or current.done):
             # An excerpt without the "# Running" line.
             _finish(source, current)
@@ -67,6 +80,12 @@ def _read_line(source: Source, benchmark: _Benchmark, number: int, line: str) ->
         benchmark.details["function"] = match[1]
     elif match := _SETUP.fullmatch(line):
         benchmark.details["setup"] = next(filter(None, match.groups()))
+    elif match := _GROUP.fullmatch(line):
+        benchmark.details["group"] = f"groups of {match[1]},"
+    elif match := _SUMMARY.fullmatch(line):
+        benchmark.details["setup"] = f"({_ADDRESS.sub('', match[1])})"
+    elif match := _NUMA_OPTIONS.fullmatch(line):
+        benchmark.details["setup"] = match[1].strip()
     elif match := _TOTAL.fullmatch(line):
         benchmark.total = number, match[1]
     elif match := _NUMA.fullmatch(line):
@@ -77,6 +96,8 @@ def _read_line(source: Source, benchmark: _Benchmark, number: int, line: str) ->
         source.add(number, name, source.number(number, match[1]), "operations", "higher")
     elif match := next(filter(None, (figure.fullmatch(line) for figure in _FIGURES)), None):
         value, unit = source.number(number, match["value"]), match["unit"]
+        if threads := _THREADS.fullmatch(line):  # An excerpt may lack the summary.
+            benchmark.details.setdefault("setup", threads[1] or threads[2])
         # perf picks the prefix by the size of the figure, so two runs need not agree on it.
         if unit in _GIGABYTES:
             value, unit = value * _GIGABYTES[unit], "GB/s"
@@ -85,7 +106,7 @@ def _read_line(source: Source, benchmark: _Benchmark, number: int, line: str) ->
         if benchmark.total:
             source.take(benchmark.total[0])
             benchmark.total = None
-    if _FURNITURE.match(line):
+    if _FURNITURE.match(line) or (line.startswith("#") and benchmark.name.startswith("numa")):
         source.take(number)
 
 

@@ -3,6 +3,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator
 
 from xperf_lab.importers.numbers import readings
@@ -25,16 +26,20 @@ def splits(source: Source) -> Iterator[tuple[str, list[Row]]]:
 
 
 def wide(
-    source: Source, key: str, known: Callable[[str], object]
+    source: Source,
+    key: str,
+    known: Callable[[str], object],
+    unheaded: re.Pattern[str] | None = None,
 ) -> Iterator[tuple[int, str, str, float]]:
     """Read a table of figures whose header has the heading key, and another that is known.
 
     Yield each figure's line, its row's cell under key, its column's heading, and its value.
+    A row that matches unheaded, with commas between its cells, may have one cell too many.
     """
     if key not in source.text.lower():
         return
     for delimiter, rows in splits(source):
-        cells = list(_cells(source, rows, key, known))
+        cells = list(_cells(source, rows, key, known, unheaded))
         decimal = decimal_mark(source, delimiter, ((line, text) for line, *_, text in cells))
         for line, label, heading, text in cells:
             yield line, label, heading, source.number(line, text, decimal)
@@ -43,7 +48,11 @@ def wide(
 
 
 def _cells(
-    source: Source, rows: list[Row], key: str, known: Callable[[str], object]
+    source: Source,
+    rows: list[Row],
+    key: str,
+    known: Callable[[str], object],
+    unheaded: re.Pattern[str] | None,
 ) -> Iterator[tuple[int, str, str, str]]:
     header: list[str] = []
     # A column may hold remarks or figures, but a word among figures is a damaged one.
@@ -55,6 +64,8 @@ def _cells(
             header, first = cells, lowered.index(key)
             source.take(line)
         elif header and cells[first:] and any(map(readings, cells[:first] + cells[first + 1 :])):
+            if len(cells) == len(header) + 1 and unheaded and unheaded.fullmatch(",".join(cells)):
+                source.skip(line, f"left out {cells.pop()}, which has no heading")
             if len(cells) > len(header):
                 source.refuse(line, "the row has more cells than the header")
             if not cells[first]:

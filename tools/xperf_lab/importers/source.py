@@ -3,24 +3,26 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, NoReturn, cast
 
 from xperf_lab.errors import UsageError
-from xperf_lab.importers import units
+from xperf_lab.importers import labels, units
 from xperf_lab.importers.numbers import parse_number
-from xperf_lab.results import Run
+from xperf_lab.importers.setups import Found
 from xperf_lab.results.text import listing, plural, printable
-from xperf_lab.results.types import Metric
+from xperf_lab.results.types import Metric, Run
 
 # No tool writes a figure on a longer line, and patterns stay quick on shorter ones.
 _LONGEST_LINE = 400
 MOST_LINES = 200_000
 
 _MAIL_QUOTE = re.compile(r"^ *(> ?)+")
+# In a table a name such as ">4k" may begin a row, so there a quote needs its space.
+_SPACED_QUOTE = re.compile(r"^ *(>+( |$))+")
 # What a CI job, a serial console or the kernel puts in front of each line.
 _TIME_STAMP = re.compile(
     r"^(\[? ?(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:?\d\d)?\]?"
@@ -32,10 +34,6 @@ _INVISIBLE = re.compile(
 )
 # Normalising would make a plain digit of these, and 120² would be 1202.
 _RAISED = re.compile("(?<=[0-9])(?=[\u00b2\u00b3\u00b9\u00bc-\u00be\u2070-\u2089\u2460-\u249b])")
-# A line that names the setup of the figures below it.
-_LABEL = re.compile(
-    r"(?i)\W*(.{1,40}:|(before|after|old|new|with|without|baseline|patched)\b.{0,30})"
-)
 
 
 @dataclass(frozen=True)
@@ -47,24 +45,36 @@ class Options:
     passes: bool = False
 
 
+@dataclass(frozen=True)
+class _Figure:
+    line: int | None
+    name: str
+    metric: Metric
+    tool: str
+    host: dict[str, Any]
+    system: str
+    repeat: int | None  # None counts the times that the name has come
+
+
 class Source:
     """Readers take lines from here, and put figures back."""
 
     def __init__(self, text: str, origin: str, options: Options) -> None:
         if text.count("\n") > MOST_LINES:
             raise UsageError(f"{origin} is longer than the limit of {MOST_LINES} lines")
-        self.text = unicodedata.normalize("NFKC", _RAISED.sub("^", _INVISIBLE.sub("", text)))
+        plain = unicodedata.normalize("NFKC", _RAISED.sub("^", _INVISIBLE.sub("", text)))
+        lines = plain.split("\n")
+        self.text = "\n".join(_TIME_STAMP.sub("", _SPACED_QUOTE.sub("", line)) for line in lines)
         self.origin = origin
         self.options = options
         self.skipped: list[str] = []
         self._unread = {
             number: _TIME_STAMP.sub("", _MAIL_QUOTE.sub("", line)).rstrip()
-            for number, line in enumerate(self.text.split("\n"), 1)
+            for number, line in enumerate(lines, 1)
         }
-        self._runs: dict[tuple[str, int], Run] = {}
-        self._seen: Counter[tuple[str, str]] = Counter()
+        self._passed_over: dict[int, str] = {}  # no figures, but perhaps labels
+        self._figures: list[_Figure] = []
         self._units: dict[tuple[str, str], str] = {}
-        self._starts: list[int] = []  # the line of each run's first figure
         self.begin("")
 
     def begin(self, tool: str) -> None:
@@ -83,13 +93,18 @@ class Source:
         for number in numbers:
             self._unread.pop(number, None)
 
+    def pass_over(self, number: int) -> None:
+        """Mark a line as holding no figure.  It may still label the figures below it."""
+        if number in self._unread:
+            self._passed_over[number] = self._unread.pop(number)
+
     def take_matching(self, pattern: re.Pattern[str]) -> None:
         """Mark as understood the lines that a tool prints around its figures."""
         self.take(*(number for number, line in self.lines() if pattern.match(line)))
 
     def skip(self, line: int | None, why: str) -> None:
         """Leave a figure out, and tell the user."""
-        self.take(line or 0)
+        self.pass_over(line or 0)
         self.skipped.append(printable(f"{self._at(line)}: {why}"))
 
     def refuse(self, line: int | None, why: str) -> NoReturn:
@@ -125,63 +140,54 @@ class Source:
                 f"cannot tell whether more {unit or 'of it'} is better for {name}. "
                 'Pass --better higher or --better lower, or add a column "better"',
             )
-        if repeat is None:
-            repeat = self._seen[system, name]
-        self._seen[system, name] += 1
-        source = {"tool": self._tool, "file": PurePath(self.origin).name}
-        run = self._runs.setdefault((system, repeat), {"source": source, "host": {}, "metrics": {}})
-        if self._tool not in run["source"]["tool"].split(", "):
-            run["source"]["tool"] += f", {self._tool}"
-        run["host"] = self.host | run["host"]
         first = self._units.setdefault((system, name), unit)
         factor = units.factor(unit, first)
         if factor is None:
             self.refuse(line, f"{name} is in {unit} here, but in {first} above")
         value = value if factor == 1 else float(f"{value * factor:.12g}")
-        run["metrics"][name] = cast(
-            Metric, {"value": value, "unit": first, "better": better} | extra
-        )
-        if line and name == next(iter(run["metrics"])):
-            self._starts.append(line)
+        metric = cast(Metric, {"value": value, "unit": first, "better": better} | extra)
+        figure = _Figure(line, name, metric, self._tool, dict(self.host), system, repeat)
+        self._figures.append(figure)
 
-    def runs(self) -> list[Run]:
-        """Return the runs found. Each system is a variant, if there are several."""
-        systems = self._systems()
-        return [
-            {"variant": system, **run} if system and len(set(systems)) > 1 else run
-            for system, run in zip(systems, self._runs.values(), strict=True)
-        ]
-
-    def _systems(self) -> list[str]:
-        """Name each run's system. Reports of different kernels are no repeats."""
-        kernels = {run["host"].get("kernel") for run in self._runs.values()} - {None}
-        return [
-            system or (run["host"].get("kernel", "") if len(kernels) > 1 else "")
-            for (system, _), run in self._runs.items()
-        ]
+    def found(self) -> list[Found]:
+        """Return the runs: for each system and label, the first of each figure, and so on."""
+        runs: dict[tuple[str, str, int], list[_Figure]] = defaultdict(list)
+        seen: Counter[tuple[str, str, str]] = Counter()
+        for figure, label in zip(self._figures, self._labels(), strict=True):
+            count = seen[figure.system, label, figure.name]
+            seen[figure.system, label, figure.name] += 1
+            repeat = count if figure.repeat is None else figure.repeat
+            runs[figure.system, label, repeat].append(figure)
+        return [Found(self._run(run), system, label) for (system, label, _), run in runs.items()]
 
     def _labels(self) -> list[str]:
-        """Return the lines, such as "Before:" and "After:", that part what count as repeats."""
-        if len(self._runs) < 2 or len(set(self._systems())) > 1:
-            return []
-        last = max(self._starts, default=0)
-        lines = (line.strip() for number, line in self._unread.items() if number < last)
-        # "Run 1:" and "Run 2:" are repeats indeed.
-        labels = {
-            re.sub(r"(?<![\d.])\d{1,3}(?![\d.])", "", t): t for t in lines if _LABEL.fullmatch(t)
+        """Return each figure's label, if labels part the repeats of any, or the file has one."""
+        lines = self._unread | self._passed_over
+        short = {number: text for number, text in lines.items() if len(text) <= _LONGEST_LINE}
+        found = labels.of_figures(short, [(one.line or 0, one.name) for one in self._figures])
+        names = [(one.system, one.name) for one in self._figures]
+        if len(set(zip(names, found, strict=True))) > len(set(names)):
+            return found
+        if len(set(found)) == 1 and labels.names_a_setup(found[0]):
+            return found
+        return [""] * len(found)
+
+    def _run(self, figures: list[_Figure]) -> Run:
+        tools = dict.fromkeys(figure.tool for figure in figures)
+        host: dict[str, Any] = {}
+        for figure in figures:
+            host = figure.host | host
+        return {
+            "source": {"tool": ", ".join(tools), "file": PurePath(self.origin).name},
+            "host": host,
+            "metrics": {figure.name: figure.metric for figure in figures},
         }
-        return list(labels.values()) if len(labels) > 1 else []
 
     def warnings(self) -> list[str]:
         """Name what was skipped, and the lines with figures that no reader understood."""
         found = self.skipped[:20]
         if len(self.skipped) > len(found):
             found.append(f"{self.origin}: skipped {len(self.skipped) - len(found)} more figures")
-        if labels := self._labels():
-            found.append(
-                f"{self.origin}: took {plural(len(self._runs), 'run')} for repeats of one setup, "
-                f"though they stand under {listing(labels, 4)}; if not, give each a file of its own"
-            )
         if unread := [n for n, line in self._unread.items() if re.search(r"\d", line)]:
             found.append(
                 f"{self.origin}: did not import {plural(len(unread), 'line')} with numbers: "

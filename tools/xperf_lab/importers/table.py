@@ -17,6 +17,13 @@ _HEADINGS = {
     "better": ("better", "direction"),
     "variant": ("variant", "kernel", "config"),
 }
+# Other columns may hold a run's number, its error or a remark.  These say what was measured.
+_PARAMETER = re.compile(
+    r"(.*[ _-])?(threads?|tasks|processes|procs|jobs|copies|clients|workers|concurrency|cpus|cores"
+    r"|size|bytes|depth|mode|label|setup|options?|param(eter)?s?|cmdline|mitigations|host|machine)"
+    r"( ?[(\[].*)?",
+    re.IGNORECASE,
+)
 _UNHEADED = {"name": 0, "value": 1, "unit": 2, "better": 3}
 # A heading such as "value (us)" or "time [ms]".
 _WITH_UNIT = re.compile(r"(?:value|result|time|latency) ?[(\[](.+)[)\]]", re.IGNORECASE)
@@ -42,7 +49,7 @@ def read(source: Source) -> None:
     decimal = sheet.decimal_mark(
         source, layout.delimiter, ((n, row["value"]) for n, row in records)
     )
-    _warn_of_pooling(source, layout)
+    parameters, cells = _parameters(source, layout), dict(layout.rows)
     system = ""
     for line, row in records:
         better = row.get("better", "").lower().removesuffix(" is better") or None
@@ -53,7 +60,9 @@ def read(source: Source) -> None:
             better = source.options.better
         value = source.number(line, row["value"], decimal)
         system = row.get("variant") or system  # a merged cell is saved in its first row alone
-        source.add(line, row["name"], value, row["unit"], better, system=system)
+        settings = [f"{layout.header[i]}={_cell(cells[line], i)}" for i in parameters]
+        name = f"{row['name']} ({', '.join(settings)})" if settings else row["name"]
+        source.add(line, name, value, row["unit"], better, system=system)
 
 
 def _layout(source: Source) -> _Layout | None:
@@ -93,26 +102,39 @@ def _columns(
 ) -> dict[str, int]:
     if twice := [role for role, found in places.items() if len(found) > 1]:
         source.refuse(line, f'the header has more than one column "{twice[0]}"')
-    columns = {role: found[0] for role, found in places.items() if found}
-    if unused := [cell for i, cell in enumerate(cells) if cell and i not in columns.values()]:
-        source.skip(line, f"did not import the columns {', '.join(unused)}")
-    return columns
+    source.take(line)
+    return {role: found[0] for role, found in places.items() if found}
 
 
-def _warn_of_pooling(source: Source, layout: _Layout) -> None:
-    """Rows that count as repeats may differ in a column that was not imported."""
+def _parameters(source: Source, layout: _Layout) -> list[int]:
+    """Return the other columns that set apart rows which would else be repeats."""
+    parameters = []
+    for column, heading in enumerate(layout.header):
+        if not heading or column in layout.columns.values():
+            continue
+        line = _first_difference(layout, column)
+        if line and _PARAMETER.fullmatch(heading):
+            parameters.append(column)
+        elif line and not readings(_cell(dict(layout.rows)[line], column)):
+            source.skip(line, f'pooled rows that differ in {heading}; "variant" would part them')
+        else:
+            source.skip(None, f"did not import the column {heading}")
+    return parameters
+
+
+def _first_difference(layout: _Layout, column: int) -> int | None:
+    """Return the first line that differs in a column from an earlier one of the same name."""
     keys = [layout.columns[role] for role in ("name", "variant") if role in layout.columns]
-    for column in set(range(len(layout.header))) - set(layout.columns.values()):
-        seen: dict[tuple[str, ...], str] = {}
-        heading = layout.header[column]
-        for line, cells in layout.rows:
-            if len(cells) <= max(column, *keys) or readings(cells[column]):
-                continue
-            if seen.setdefault(tuple(cells[i] for i in keys), cells[column]) != cells[column]:
-                source.skip(
-                    line, f'pooled rows that differ in {heading}; "variant" would part them'
-                )
-                break
+    seen: dict[tuple[str, ...], str] = {}
+    for line, cells in layout.rows:
+        text = _cell(cells, column)
+        if text and seen.setdefault(tuple(_cell(cells, key) for key in keys), text) != text:
+            return line
+    return None
+
+
+def _cell(cells: list[str], column: int) -> str:
+    return cells[column] if column < len(cells) else ""
 
 
 def _looks_like_figure(cells: list[str]) -> bool:
@@ -122,7 +144,7 @@ def _looks_like_figure(cells: list[str]) -> bool:
 def _records(source: Source, layout: _Layout) -> Iterator[tuple[int, dict[str, str]]]:
     width = len(layout.header) or len(_UNHEADED)
     for line, cells in layout.rows:
-        row = {role: cells[i] if i < len(cells) else "" for role, i in layout.columns.items()}
+        row = {role: _cell(cells, i) for role, i in layout.columns.items()}
         row.setdefault("unit", layout.unit)
         heads = [cell.lower() for cell in cells] == [cell.lower() for cell in layout.header]
         if heads or cells[0].startswith("#") or not "".join(cells).strip("-:"):
