@@ -301,7 +301,7 @@ int cmd_run(int argc, char **argv)
 		if (request.check)
 			runs[i].checks = check_instrument(&runs[i]);
 	}
-	conditions_start(&request.settings.with, runs->no_split);
+	conditions_start(&request.settings.with, runs->clock.counter ?: &arch_timer, runs->no_split);
 	while (count < request.cpus.count) {
 		struct run *run = &runs[count];
 		const struct check *checks = run->checks;

@@ -74,7 +74,8 @@ static const char *count_tracepoint(const char *name)
 	return perf_count(fd) ? NULL : format("raw_syscalls:%s does not fire", name);
 }
 
-static const char *start(enum condition condition, const struct conditions *with)
+static const char *start(enum condition condition, const struct conditions *with,
+			 const struct counter *counter)
 {
 	switch (condition) {
 	case WITH_AUDIT:
@@ -86,13 +87,14 @@ static const char *start(enum condition condition, const struct conditions *with
 	case WITH_TRACEPOINTS:
 		return count_tracepoint("sys_enter") ?: count_tracepoint("sys_exit");
 	case WITH_SECCOMP:
-		return seccomp_start(&with->filter);
+		return seccomp_start(&with->filter, counter);
 	default:
 		return NULL;
 	}
 }
 
-void conditions_start(const struct conditions *with, const char *no_split)
+void conditions_start(const struct conditions *with, const struct counter *counter,
+		      const char *no_split)
 {
 	for (int i = 0; i < WITH_COUNT; i++) {
 		const char *why;
@@ -102,7 +104,7 @@ void conditions_start(const struct conditions *with, const char *no_split)
 		if (no_split && (probe_flags[i] & RAISED_WORK))
 			why = format("it needs kernel stamps, but %s", no_split);
 		else
-			why = start(i, with);
+			why = start(i, with, counter);
 		if (why)
 			die(EXIT_UNSUPPORTED, "cannot measure with %s: %s",
 			    condition_names[i], why);

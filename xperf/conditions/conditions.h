@@ -5,6 +5,7 @@
 
 #include <linux/filter.h>
 
+#include "arch/arch.h"
 #include "machine/kernel.h"
 
 /*
@@ -24,8 +25,12 @@ struct conditions {
 /* Ends with NULL. */
 extern const char * const condition_names[];
 
-/* Each is read back as in effect, or the program exits.  They end with it. */
-void conditions_start(const struct conditions *with, const char *no_split);
+/*
+ * Each is read back as in effect, or the program exits.  They end with it.  A
+ * user's filter binds only the calls that the stubs of @counter time.
+ */
+void conditions_start(const struct conditions *with, const struct counter *counter,
+		      const char *no_split);
 
 /* The XPERF_PROBE_* flags that probes then need */
 uint32_t conditions_flags(const struct conditions *with);
@@ -40,7 +45,7 @@ void seccomp_read(const char *path, struct sock_fprog *filter);
 const char *seccomp_digest(const struct sock_fprog *filter);
 
 /* These return why they failed, or NULL. */
-const char *seccomp_start(const struct sock_fprog *filter);
+const char *seccomp_start(const struct sock_fprog *filter, const struct counter *counter);
 const char *audit_start(void);
 const char *tracer_start(void);
 

@@ -57,7 +57,13 @@ const char *tracer_start(void)
 {
 	struct tracer *tracer = map_shared(sizeof(*tracer));
 	pid_t self = getpid();
+	/* File capabilities make a process undumpable, and then not even its child may attach. */
+	bool shielded = prctl(PR_GET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) != 1 && getuid() == geteuid() &&
+			getgid() == getegid();
 
+	/* The kernel still keeps out any tracer that has fewer capabilities. */
+	if (shielded)
+		prctl(PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL);
 	child = fork_helper();
 	if (!child)
 		trace(self, tracer);
@@ -66,6 +72,8 @@ const char *tracer_start(void)
 	tracer->allowed = true;
 	while (!tracer->stopped_a_call && !waitpid(child, NULL, WNOHANG))
 		usleep(1000);
+	if (shielded)
+		prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL);
 	return tracer->stopped_a_call ? NULL :
 	       format("a child cannot trace xperf: %s; is it traced already?",
 		      strerror(tracer->error));
