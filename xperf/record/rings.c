@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -7,31 +8,53 @@
 
 #include "os/perf.h"
 #include "os/process.h"
+#include "os/sysfs.h"
 #include "record/rings.h"
 #include "util.h"
 
-/* The least is what any user may lock for each CPU.  Root gets more, within a total. */
-#define LEAST_BYTES	(512 << 10)
+/* Any user may lock the usual size for each CPU that is online.  Root gets more, within a total. */
+#define LEAST_BYTES	(16 << 10)
+#define USUAL_BYTES	(512 << 10)
 #define MOST_BYTES	(8 << 20)
 #define TOTAL_BYTES	(128 << 20)
 
+/* From this level on, Debian's and Ubuntu's kernels take no notice of CAP_PERFMON. */
+#define PARANOID_ADMIN_ONLY	3
+
 static size_t ring_bytes(int cpus)
 {
-	size_t bytes = geteuid() ? LEAST_BYTES : MOST_BYTES;
+	size_t bytes = geteuid() ? USUAL_BYTES : MOST_BYTES;
 
-	while (bytes > LEAST_BYTES && bytes * cpus > TOTAL_BYTES)
+	while (bytes > USUAL_BYTES && bytes * cpus > TOTAL_BYTES)
 		bytes /= 2;
 	return bytes;
 }
 
-/* A CPU that is offline gets a ring too, as it may come online. */
-void rings_open(struct rings *rings, pid_t pid, const struct xperf_info *info)
+static __attribute__((noreturn)) void refuse_event(int cpu, int error)
 {
-	int cpus = get_nprocs_conf();
-	size_t bytes = ring_bytes(cpus);
+	const char *paranoid = sysfs_read("/proc/sys/kernel/perf_event_paranoid");
+
+	if (error == EACCES && paranoid && atoi(paranoid) >= PARANOID_ADMIN_ONLY)
+		die(EXIT_UNSUPPORTED, "at kernel.perf_event_paranoid=%s, CAP_PERFMON is not enough "
+		    "to record; run as root, or: sysctl kernel.perf_event_paranoid=2", paranoid);
+	die(EXIT_UNSUPPORTED, "cannot open the tracepoint on CPU %d: %s", cpu, strerror(error));
+}
+
+static void release(struct rings *rings)
+{
+	for (int i = 0; i < rings->count; i++) {
+		munmap(rings->pages[i], rings->pages[i]->data_offset + rings->pages[i]->data_size);
+		close(rings->fds[i]);
+	}
+	rings->count = 0;
+}
+
+/* Returns 0, or the error with which a ring could not be mapped.  Then none is. */
+static int map_rings(struct rings *rings, int cpus, size_t bytes, pid_t pid, uint64_t tracepoint)
+{
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_TRACEPOINT,
-		.config = info->tracepoint,
+		.config = tracepoint,
 		.sample_period = 1,
 		.sample_type = PERF_SAMPLE_RAW,
 		.inherit = 1,
@@ -39,24 +62,44 @@ void rings_open(struct rings *rings, pid_t pid, const struct xperf_info *info)
 		.wakeup_watermark = bytes / 4,
 	};
 
+	for (int cpu = 0; cpu < cpus; cpu++) {
+		int fd = perf_open(&attr, pid, cpu), error;
+
+		if (fd < 0)
+			refuse_event(cpu, errno);
+		rings->pages[cpu] = mmap(NULL, page_size() + bytes, PROT_READ | PROT_WRITE,
+					 MAP_SHARED, fd, 0);
+		if (rings->pages[cpu] == MAP_FAILED) {
+			error = errno;
+			close(fd);
+			release(rings);
+			return error;
+		}
+		rings->fds[cpu] = fd;
+		rings->events[cpu] = (struct pollfd){ .fd = fd, .events = POLLIN };
+		rings->count++;
+	}
+	return 0;
+}
+
+/* A CPU that is offline gets a ring too, as it may come online.  All then share the allowance. */
+void rings_open(struct rings *rings, pid_t pid, const struct xperf_info *info)
+{
+	int cpus = get_nprocs_conf(), error;
+	size_t bytes = ring_bytes(cpus);
+
 	rings->offset = info->tracepoint_offset;
+	rings->fds = zalloc(cpus * sizeof(*rings->fds));
 	rings->events = zalloc(cpus * sizeof(*rings->events));
 	rings->pages = zalloc(cpus * sizeof(*rings->pages));
 	raise_file_limit();
-	for (int cpu = 0; cpu < cpus; cpu++) {
-		int fd = perf_open(&attr, pid, cpu);
-
-		if (fd < 0)
-			die(EXIT_UNSUPPORTED, "cannot open the tracepoint on CPU %d: %s", cpu,
-			    strerror(errno));
-		rings->events[cpu] = (struct pollfd){ .fd = fd, .events = POLLIN };
-		rings->pages[cpu] = mmap(NULL, page_size() + bytes, PROT_READ | PROT_WRITE,
-					 MAP_SHARED, fd, 0);
-		if (rings->pages[cpu] == MAP_FAILED)
+	while ((error = map_rings(rings, cpus, bytes, pid, info->tracepoint))) {
+		if ((error != EPERM && error != ENOMEM) || bytes <= LEAST_BYTES ||
+		    bytes <= page_size())
 			die(EXIT_UNSUPPORTED, "cannot map %zu KiB for each CPU's records: %s; "
-			    "raise kernel.perf_event_mlock_kb", bytes >> 10, strerror(errno));
+			    "raise kernel.perf_event_mlock_kb", bytes >> 10, strerror(error));
+		bytes /= 2;
 	}
-	rings->count = cpus;
 }
 
 /* What is wanted may wrap around the ring's end. */
@@ -97,8 +140,12 @@ void rings_wait(struct rings *rings, const sigset_t *blocked)
 	/* If a ring was ready, ppoll() has let no signal in. */
 	sigprocmask(SIG_SETMASK, blocked, &before);
 	sigprocmask(SIG_SETMASK, &before, NULL);
-	for (int i = 0; i < rings->count; i++)
+	for (int i = 0; i < rings->count; i++) {
 		drain(rings, rings->pages[i]);
+		/* An event that has lost its last task says so for ever, and would end every wait. */
+		if (rings->events[i].revents & POLLHUP)
+			rings->events[i].fd = -1;
+	}
 }
 
 /* A ring reports a loss only with the next record that fits, so the count is the better guide. */
@@ -107,14 +154,11 @@ uint64_t rings_close(struct rings *rings)
 	uint64_t fired = 0;
 
 	for (int i = 0; i < rings->count; i++)
-		ioctl(rings->events[i].fd, PERF_EVENT_IOC_DISABLE, 0);
+		ioctl(rings->fds[i], PERF_EVENT_IOC_DISABLE, 0);
 	for (int i = 0; i < rings->count; i++) {
-		struct perf_event_mmap_page *page = rings->pages[i];
-
-		drain(rings, page);
-		fired += perf_count(rings->events[i].fd);
-		munmap(page, page->data_offset + page->data_size);
-		close(rings->events[i].fd);
+		drain(rings, rings->pages[i]);
+		fired += perf_count(rings->fds[i]);
 	}
+	release(rings);
 	return fired > rings->received ? fired - rings->received : 0;
 }

@@ -11,7 +11,8 @@
 
 struct rings {
 	int count;
-	struct pollfd *events;
+	int *fds;
+	struct pollfd *events;	/* the same, but for those that have hung up */
 	struct perf_event_mmap_page **pages;
 	size_t offset;		/* of the crossing in a record's raw data */
 	uint64_t received;
