@@ -11,12 +11,10 @@
 
 #define DEFAULT_BUFFER	4096
 #define MAX_BUFFER	(64 << 20)
+#define STRING_ALIGN	16UL
 
 /* Each has the stub of its place here. */
-static struct own_call {
-	struct probe probe;
-	const char *paths[SYSCALL_ARGS];	/* of the arguments that are open files */
-} calls[STUB_COUNT - STUB_own_0];
+static struct own_call calls[STUB_COUNT - STUB_own_0];
 static unsigned int call_count;
 
 struct cursor {
@@ -85,7 +83,37 @@ static char *read_until(struct cursor *c, const char *ends, const char *expected
 	return format("%.*s", length, c->at - length);
 }
 
-static void *read_buffer(struct cursor *c)
+/*
+ * Zeroed memory that ends with a page.  The trial sees whether the next page is
+ * touched, and the one after that is a guard.
+ */
+static struct own_memory map_memory(size_t size)
+{
+	size_t page = page_size(), pages = (size + page - 1) / page * page;
+	char *base = map_small_pages(pages + 2 * page, PROT_READ | PROT_WRITE);
+
+	memset(base, 0, pages);
+	mprotect(base + pages + page, page, PROT_NONE);
+	return (struct own_memory){
+		/* Calls such as madvise() want the start of a page, however large pages are. */
+		.start = size % DEFAULT_BUFFER ? base + pages - size : base,
+		.size = size,
+		.beyond = base + pages,
+	};
+}
+
+/* The kernel reads a path in whole words. */
+static struct own_memory map_string(const char *text)
+{
+	size_t size = strlen(text) + 1;
+	struct own_memory memory = map_memory((size + STRING_ALIGN - 1) & -STRING_ALIGN);
+
+	strcpy(memory.start, text);
+	memory.size = size;
+	return memory;
+}
+
+static size_t read_buffer_size(struct cursor *c)
 {
 	size_t size = DEFAULT_BUFFER;
 
@@ -94,7 +122,7 @@ static void *read_buffer(struct cursor *c)
 	if (!size)
 		die(EXIT_USAGE, "--probe %.200s: buf takes a size up to %dM, such as buf:256K",
 		    c->start, MAX_BUFFER >> 20);
-	return memset(map_small_pages(size, PROT_READ | PROT_WRITE), 0, size);
+	return size;
 }
 
 static void read_arguments(struct cursor *c, struct own_call *call)
@@ -109,22 +137,20 @@ static void read_arguments(struct cursor *c, struct own_call *call)
 			refuse(c, "',' or ')'");
 		text = read_quoted(c);
 		if (text)
-			*arg = (long)text;
+			call->memory[i] = map_string(text);
 		else if (accept(c, "buf"))
-			*arg = (long)read_buffer(c);
+			call->memory[i] = map_memory(read_buffer_size(c));
 		else if (accept(c, "file:"))
 			call->paths[i] = read_quoted(c) ?: read_until(c, ",) \t", "a path");
 		else
 			*arg = read_number(c, "a number, a \"string\", buf, buf:SIZE or file:PATH");
+		if (call->memory[i].start)
+			*arg = (long)call->memory[i].start;
 	}
 }
 
 static long read_syscall(struct cursor *c)
 {
-	static const char * const unrepeatable[] = {
-		"clone", "clone3", "fork", "vfork", "execve", "execveat", "exit", "exit_group",
-		"rt_sigreturn",
-	};
 	const char *name = read_until(c, "(, \t", "a syscall's name or number");
 	bool numeric = !name[strspn(name, "0123456789")];
 	long number = numeric ? strtol(name, NULL, 10) : syscall_number(name);
@@ -132,10 +158,6 @@ static long read_syscall(struct cursor *c)
 	if (number < 0 || number >= SYSCALL_LIMIT)
 		die(EXIT_USAGE, "there is no syscall '%.40s' on %s; a new one goes by its number",
 		    name, arch_name);
-	for (size_t i = 0; i < ARRAY_SIZE(unrepeatable); i++)
-		if (number == syscall_number(unrepeatable[i]))
-			die(EXIT_USAGE, "%s does not return once to its caller, so it is no probe; "
-			    "see 'xperf record'", unrepeatable[i]);
 	return number;
 }
 
@@ -143,7 +165,7 @@ static const char *prepare(const struct probe *probe)
 {
 	struct own_call *call = &calls[probe->stub - STUB_own_0];
 
-	own_call_try(&call->probe, call->paths);
+	own_call_try(call);
 	call->probe.prepare = NULL;
 	return NULL;
 }
@@ -160,6 +182,7 @@ const struct probe *own_call_parse(const char **text)
 		refuse(&c, "',' and another probe, or nothing");
 	probe->call = format("%.*s", (int)(c.at - c.start), c.start);
 	probe->name = format(OWN_CALL_PREFIX "%s", syscall_name(probe->nr, false));
+	own_call_check_text(&call);
 	*text = c.at;
 
 	for (struct own_call *other = calls; other < calls + call_count; other++) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The names of syscalls, as the compiler's kernel headers have them. */
+/* The names of syscalls. */
 #ifndef XPERF_SYSCALLS_H
 #define XPERF_SYSCALLS_H
 
