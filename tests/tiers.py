@@ -28,6 +28,7 @@ PLACES = {
     ],
     "configs": [
         "lab/test_slim.py",
+        "lab/test_users_config.py",
         "kernel/test_overhead.py::test_the_reference",
         "kernel/test_bare_kernel.py",
         "kernel/test_verify.py::test_it_is_sound_with_llvm",

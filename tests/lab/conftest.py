@@ -3,11 +3,11 @@
 
 import shutil
 import tarfile
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from xperf_lab import resources
 from xperf_lab.kernel import cache
 
 SERIES = {
@@ -39,15 +39,23 @@ def tarball(tmp_path, tree):
 
 
 @pytest.fixture
-def mini_series(tmp_path, monkeypatch):
+def mini_series(tmp_path):
     for line in ("6.1", "6.12", "7.3"):
-        folder = tmp_path / "patches" / line
+        folder = tmp_path / "checkout/patches" / line
         folder.mkdir(parents=True)
         (folder / "series").write_text("# A comment\n\n" + " # why\n".join(SERIES))
         for name, text in SERIES.items():
             (folder / name).write_text(text)
-    monkeypatch.setattr(resources, "PATCHES", tmp_path / "patches")
-    return tmp_path / "patches"
+    return tmp_path / "checkout/patches"
+
+
+@pytest.fixture
+def mini_lab(mini_series, repo, lab):
+    """Run the xperf-lab of a checkout that has the miniature series for its own."""
+    tools = mini_series.with_name("tools")
+    shutil.copytree(repo / "tools/xperf_lab", tools / "xperf_lab")
+    mini_series.with_name("kconfig").symlink_to(repo / "kconfig")
+    return partial(lab, env={"PYTHONPATH": str(tools)})
 
 
 @pytest.fixture

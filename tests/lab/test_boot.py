@@ -126,10 +126,11 @@ def test_entry_work_goes_without_a_choice_at_boot_unless_the_user_asks_for_it(wr
         configure(KernelSpec(fragments=(asked,), entry_work=True))
 
 
-def test_entry_work_does_not_lose_nohz_full_in_silence(write):
-    one_cpu = write("up.config", "CONFIG_SMP=n")
-    with pytest.raises(UsageError, match=r"NO_HZ_FULL.* did not take effect"):
-        configure(KernelSpec(arch="x86_64", fragments=(one_cpu,), entry_work=True))
+def test_the_small_kernel_gives_way_to_a_fragment_but_not_in_silence(write, capsys):
+    one_cpu = KernelSpec(arch="x86_64", fragments=(write("up.config", "CONFIG_SMP=n"),))
+    for _ in range(2):
+        assert config.read(configure(one_cpu))["CONFIG_SMP"] == "n"
+        assert "CONFIG_NO_HZ_FULL=y" in capsys.readouterr().err.partition("rule out")[2]
 
 
 def test_a_result_that_cannot_be_saved_is_printed(lab):

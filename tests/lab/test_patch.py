@@ -9,14 +9,14 @@ import pytest
 
 from xperf_lab.cli import main, make_parser
 from xperf_lab.commands.options import kernel_spec
-from xperf_lab.kernel import PatchMismatch, pristine_source, recipe, series
+from xperf_lab.kernel import pristine_source, recipe, series
 
 
 @pytest.fixture
-def patch(tree, mini_series, capsys):
+def patch(tree, mini_lab):
     def run(*flags):
-        status = main(["patch", str(tree), *flags])
-        return status, "".join(capsys.readouterr())
+        done = mini_lab("patch", tree, *flags)
+        return done.returncode, done.stdout + done.stderr
 
     return run
 
@@ -128,12 +128,12 @@ def test_reject_applies_what_fits_and_saves_the_rest(tree, patch):
     assert "+stamp" in (tree / "0002-hook.patch.rej").read_text()
 
 
-def test_only_the_architecture_being_built_must_fit(tree, mini_series):
+def test_only_the_architecture_being_built_must_fit(tree, mini_series, mini_lab):
     for folder in mini_series.iterdir():
         add_patch(folder, "arch/arm64/entry.txt", "absent", "hook")
-    assert "arch/x86/entry/entry.txt" in series.changes(tree, "6.12.1", arch="x86_64")
-    with pytest.raises(PatchMismatch, match="arch/arm64/entry"):
-        series.changes(tree, "6.12.1", arch="arm64")
+    x86, arm = (mini_lab("build", "--kernel", tree, "--arch", arch) for arch in ("x86_64", "arm64"))
+    assert "entry 1\nstamp\n" in Path(x86.stdout.strip()).read_text()
+    assert (arm.returncode, "arch/arm64/entry" in arm.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(("bit", "status"), [("( 8*32+31)", 2), ("( 8*32+30)", 0)])
@@ -166,16 +166,11 @@ def test_a_tag_is_a_version_and_a_distributions_release_is_explained(capsys, emp
     assert "needs its source tree" in capsys.readouterr().err
 
 
-def test_a_failure_half_way_is_undone(tree, patch, snapshot, monkeypatch):
-    def rename(origin, destination, real=Path.rename):
-        if destination.name == "xperf.h":
-            raise OSError(28, "No space left on device")
-        return real(origin, destination)
-
+def test_a_failure_half_way_is_undone(tree, patch, snapshot):
+    (tree / "include").write_text("a file where the series needs a folder\n")
     before = snapshot(tree, times=False)
-    monkeypatch.setattr(Path, "rename", rename)
     status, said = patch()
-    assert (status, "No space left" in said, snapshot(tree, times=False)) == (2, True, before)
+    assert (status, "nothing was changed" in said, snapshot(tree, times=False)) == (2, True, before)
 
 
 def test_the_real_series_goes_in_and_out(line, source, lab, tmp_path, snapshot):

@@ -2,7 +2,7 @@
 """A distribution's config builds without its build machine, or is refused before it compiles."""
 
 import lzma
-import shutil
+from pathlib import Path
 
 import pytest
 
@@ -11,11 +11,19 @@ from xperf_lab.kernel import KernelSpec, build, config, repair
 
 
 @pytest.fixture
-def missing(monkeypatch):
-    """The set of programs that this machine lacks."""
-    names, which = set(), shutil.which
-    monkeypatch.setattr(shutil, "which", lambda n, **k: None if n in names else which(n, **k))
-    return names
+def uninstall(tmp_path, monkeypatch):
+    """Take programs off the PATH."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    for program in Path("/usr/bin").iterdir():
+        (folder / program.name).symlink_to(program)
+    monkeypatch.setenv("PATH", str(folder))
+
+    def remove(*names):
+        for name in names:
+            (folder / name).unlink(missing_ok=True)
+
+    return remove
 
 
 def built(tree, path, *fragments):
@@ -52,10 +60,10 @@ def test_firmware_that_is_here_and_a_key_in_a_token_stay(write, tmp_path):
     assert list(repair.repairs(options)) == []
 
 
-def test_btf_and_compressors_give_way_when_their_programs_are_missing(tree, write, missing):
+def test_btf_and_compressors_give_way_when_their_programs_are_missing(tree, write, uninstall):
     names = ("DEBUG_INFO_BTF", "KERNEL_LZ4", "MODULE_COMPRESS_ZSTD")
     path = write("config", "".join(f"CONFIG_{name}=y\n" for name in names))
-    missing |= {"pahole", "lz4", "zstd"}
+    uninstall("pahole", "lz4", "zstd")
     on = {name for name, value in built(tree, path).items() if value == "y"}
     assert on == {"CONFIG_KERNEL_GZIP", "CONFIG_MODULE_COMPRESS_GZIP"}
 
@@ -66,9 +74,9 @@ def test_a_compressor_that_is_here_stays():
 
 @pytest.mark.parametrize(("option", "program"), [("IKHEADERS", "cpio"), ("MODULE_SIG", "openssl")])
 def test_another_missing_program_is_named_before_anything_compiles(
-    tree, write, missing, empty_cache, option, program
+    tree, write, uninstall, empty_cache, option, program
 ):
-    missing.add(program)
+    uninstall(program)
     with pytest.raises(UnsupportedError, match=f"{program} is missing, and CONFIG_{option} needs"):
         built(tree, write("config", f"CONFIG_{option}=y\n"))
     assert list(empty_cache.rglob("*.o")) == []

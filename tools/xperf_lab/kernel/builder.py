@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from xperf_lab import files, ui
-from xperf_lab.kernel import cache, config, harden, pool, repair, slim, symbols
+from xperf_lab.kernel import cache, config, harden, losses, pool, repair, slim, symbols
 from xperf_lab.kernel.arch import ARCHES
 from xperf_lab.kernel.recipe import Recipe, prepare
 from xperf_lab.kernel.spec import KernelSpec
@@ -43,11 +43,11 @@ def build(spec: KernelSpec) -> Kernel:
     """Return the kernel for a spec, compiling only what the cache lacks."""
     recipe = prepare(spec)
     kernel = find(recipe) or _build(recipe)
-    _check_cached(recipe, kernel.config)
+    _check(recipe, kernel.config)
     if spec.slim:
         report = kernel.image.with_name(slim.REPORT)
         ui.note(f"{report.read_text().splitlines()[0]} {report} lists them.")
-    if removed := spec.harden and harden.savings(kernel.vmlinux):
+    if spec.harden and (removed := harden.savings(kernel.vmlinux)):
         ui.note(removed)
     return kernel
 
@@ -75,13 +75,15 @@ def workspace(spec: KernelSpec) -> Iterator[Workspace]:
 
 def configure(spec: KernelSpec) -> Path:
     """Return the .config that a spec gives, without compiling or waiting for other builds."""
-    return _configure(prepare(spec))
+    recipe = prepare(spec)
+    path = _configure(recipe)
+    _check(recipe, path)
+    return path
 
 
 def _configure(recipe: Recipe) -> Path:
     entry = cache.section("configs") / recipe.config_key
     if cache.use(entry, "config"):
-        _check_cached(recipe, entry / "config")
         return entry / "config"
     symbols.check_names(recipe.settings, recipe.source.tree, recipe.changes)
     with cache.scratch("objects") as temporary, cache.scratch("configs") as folder:
@@ -94,16 +96,20 @@ def _configure(recipe: Recipe) -> Path:
     return entry / "config"
 
 
-def _check_cached(recipe: Recipe, path: Path) -> None:
-    """The same options may have been asked for more leniently when the entry was made."""
+def _check(recipe: Recipe, path: Path) -> None:
+    """Check a config from the cache, whose options may have been asked for more leniently."""
+    options = config.read(path)
     asked = [setting for setting in recipe.settings if setting.is_users]
-    symbols.check_effect(asked, config.read(path), recipe.source.tree, recipe.changes)
+    symbols.check_effect(asked, options, recipe.source.tree, recipe.changes)
+    losses.warn_of_overruled(recipe, options)
 
 
 def find(recipe: Recipe) -> Kernel | None:
     """Return the recipe's kernel if it is in the cache."""
     contents = [Path(recipe.arch.image).name, "vmlinux", "config"]
-    record = cache.use(_entry(recipe), *contents, *([slim.REPORT] if recipe.spec.slim else []))
+    if recipe.spec.slim:
+        contents.append(slim.REPORT)
+    record = cache.use(_entry(recipe), *contents)
     return _kernel(recipe, record) if record else None
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What Kconfig drops from a user's config in silence, because the toolchain or tree lacks it."""
+"""What Kconfig drops in silence: for the toolchain, for the tree, or for a user's fragment."""
 
 import re
 
@@ -51,6 +51,17 @@ def check(recipe: Recipe, alone: Options, final: Options, known: Definitions) ->
             f"Linux {recipe.source.version} does not allow these options beside the rest of the "
             f"config, and is built without them: {', '.join(changed)}"
         )
+
+
+def warn_of_overruled(recipe: Recipe, final: Options) -> None:
+    """Name the options of the small kernel that the user's fragments have ruled out."""
+    lost = symbols.without_effect(set(recipe.settings) - set(recipe.required), final)
+    if any(setting.optional for setting in lost):
+        known = symbols.core_definitions(recipe.source.tree, recipe.changes)
+        lost = [setting for setting in lost if setting.name in known or not setting.optional]
+    if lost:
+        lines = sorted(f"{setting.name}={setting.value}" for setting in lost)
+        ui.warn(f"the fragments rule out what the small kernel has otherwise: {', '.join(lines)}")
 
 
 def _given_up(name: str, recipe: Recipe, final: Options, known: Definitions) -> bool:

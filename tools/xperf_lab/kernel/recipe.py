@@ -68,6 +68,13 @@ class Recipe:
         return config.values(self.settings)
 
     @cached_property
+    def required(self) -> tuple[Setting, ...]:
+        """The settings that must take effect.  The small kernel's give way to the user's."""
+        if self.base or not self.spec.fragments:
+            return self.settings
+        return tuple(setting for setting in self.settings if not _shapes_small_kernel(setting))
+
+    @cached_property
     def _setup(self) -> str:
         spec = self.spec
         inputs = [spec.arch, self.base, self.options, spec.cflags, spec.cc, self.compiler]
@@ -93,6 +100,10 @@ class Recipe:
     def key(self) -> str:
         """Changes whenever the kernel may."""
         return cache.digest(self.source.identity, self._checked, self.manifest)
+
+
+def _shapes_small_kernel(setting: Setting) -> bool:
+    return not setting.is_users and setting.file.name.startswith(("vm", "sockets", "entry-work"))
 
 
 def prepare(spec: KernelSpec) -> Recipe:

@@ -58,9 +58,10 @@ class Misfit(PatchMismatch):
     def __init__(self, version: str, failures: dict[str, list[str]]) -> None:
         line = min(failures, key=lambda line: len(failures[line]))
         hunks = [f"{line}/{failure}" for failure in failures[line]]
+        count = "1 conflict" if len(hunks) == 1 else f"{len(hunks)} conflicts"
         super().__init__(
             f"the series does not fit Linux {version}; the nearest is {line}, "
-            f"with {len(hunks)} conflict{'s' * (len(hunks) > 1)}\n" + "\n".join(hunks) + "\n"
+            f"with {count}\n" + "\n".join(hunks) + "\n"
             f"{supported()} --no-stamps measures totals without it, and --series takes a port of "
             "your own: see docs/porting.md."
         )
@@ -104,7 +105,8 @@ def _search(
     ranked = sorted(wanted, key=lambda line: len(failures[line]))
     result: Changes = {}
     used, left_out = [], []
-    for slot in wanted[ranked[0]][:: -1 if reverse else 1]:
+    slots = wanted[ranked[0]]
+    for slot in reversed(slots) if reverse else slots:
         variants = ((line, p) for line in ranked for p in wanted[line] if p.name == slot.name)
         for line, patch in variants:
             with suppress(PatchMismatch):
@@ -115,8 +117,9 @@ def _search(
             if not _is_optional(slot):
                 raise Misfit(version, failures)
             left_out.append(slot.name)
-    for name in () if reverse else left_out:
-        ui.warn(f"left out {name}, which does not fit Linux {version}")
+    if not reverse:
+        for name in left_out:
+            ui.warn(f"left out {name}, which does not fit Linux {version}")
     return result, list(dict.fromkeys(used))
 
 

@@ -131,14 +131,21 @@ def _closest(name: str, known: Iterable[str]) -> str | None:
     return f"CONFIG_{close[0]}" if close else None
 
 
+def without_effect(settings: Iterable[Setting], result: Mapping[str, str]) -> list[Setting]:
+    """Return the settings that a configuration does not have, and cannot do without."""
+    return [
+        setting
+        for setting in settings
+        if not _same(setting.value, result.get(setting.name, UNSET))
+        and (setting.is_users or setting.name not in _DISPENSABLE)
+    ]
+
+
 def check_effect(
     settings: Iterable[Setting], result: Mapping[str, str], tree: Path, changes: Changes
 ) -> None:
     """Refuse a configuration in which a requested option did not take effect."""
-    lost = [
-        setting for setting in settings if not _same(setting.value, result.get(setting.name, UNSET))
-    ]
-    lost = [setting for setting in lost if setting.is_users or setting.name not in _DISPENSABLE]
+    lost = without_effect(settings, result)
     known = definitions(tree, changes) if lost else {}
     lost = [setting for setting in lost if setting.name in known or not setting.optional]
     if not lost:

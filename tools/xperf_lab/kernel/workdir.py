@@ -93,7 +93,7 @@ class Workspace:
                 options = self._merge_fragments(None)
             else:
                 options = self._configure_users(recipe.base)
-            symbols.check_effect(recipe.settings, options, self.source, {})
+            symbols.check_effect(recipe.required, options, self.source, {})
             if recipe.spec.slim:
                 self._slim_down(options)
         self._remember(configured=self._config_state())
