@@ -20,8 +20,7 @@ from typing import Any
 
 from xperf_lab.results.text import table
 
-HERE = Path(__file__).resolve().parent
-XPERF = HERE.parent / "build/bin/xperf"
+XPERF = Path(__file__).resolve().parents[1] / "build/bin/xperf"
 MOST_CV_RATIO = 0.75
 MOST_SECONDS, MOST_MIB = 3, 64
 
@@ -62,15 +61,10 @@ def stress_ng(seconds: int, folder: str) -> Figures:
 
 
 def interleave(runs: int, seconds: int, folder: str) -> dict[str, list[float]]:
-    raw, libc = Path(folder, "raw_getppid"), Path(folder, "getppid")
-    for loop in (raw, libc):
-        output("cc", "-O2", f"-DCALL={loop.name}", "-o", loop, HERE / "syscall_loop.c")
     loops = int(seconds * 1e9 / min(perf(200_000)["perf bench syscall"] for _ in range(3)))
     tools: list[Callable[[], Figures]] = [
         lambda: xperf("syscall", seconds),
         lambda: perf(loops),
-        lambda: {"raw getppid loop, best": float(output(raw))},
-        lambda: {"libc getppid loop, best": float(output(libc))},
         lambda: xperf("fault", seconds),
         lambda: stress_ng(seconds, folder),
     ]
@@ -116,7 +110,8 @@ def main() -> int:
     print(f"default run: {seconds:.2f} s, {mib:.1f} MiB (target: {MOST_SECONDS} s, {MOST_MIB} MiB)")
     for samples in (200_000, 2_000_000):
         print("--samples {}: {:.2f} s, {:.1f} MiB".format(samples, *cost("--samples", samples)))
-    return int(ratio > MOST_CV_RATIO or seconds > MOST_SECONDS or mib > MOST_MIB)
+    missed = ratio > MOST_CV_RATIO or seconds > MOST_SECONDS or mib > MOST_MIB
+    return 1 if missed else 0
 
 
 if __name__ == "__main__":
