@@ -144,6 +144,6 @@ def test_a_published_price_stands_beside_its_class_and_nowhere_else(command):
 def test_a_report_shows_no_bare_0_where_a_class_changed():
     runs = [fault(variant="off"), fault(variant="on", costly={"entry": {BARRIER: 1}})]
     text = report.render(runs, "markdown")
-    assert "| fault/total | instructions | 5200 | 0%! |" in text
-    assert "| on | 0 | 0! | 0 | 0 | 0 | 0! | barrier: +1 in entry |" in text
-    assert "- on: fault: the same count. Barrier: +1 in entry." in text
+    assert "| fault/total | instructions | 5200 | 0% (1 more costly) |" in text
+    assert "| on | 0 | 0 | 0 | 0 | 0 | 0 | barrier: +1 in entry |" in text
+    assert "- on: fault: the same count. Costly instructions: barrier: +1 in entry." in text

@@ -198,6 +198,7 @@ def test_hyperfines_commands_stay_apart(commands, names):
         '"read bandwidth\n8.39 1.25\n\n16.78 9120.55\n',
         '"mappings\n0.524288 1.25\n16.78 9120.55\n',
         "Test Name:,6.6,\n getpid average:,0.00000000125,0.000000011\n",
+        ",Test Name:,6.6\n0.000000011,getpid average:,0.00000000125\n",
     ],
 )
 def test_a_figure_of_another_kind_is_left_out_with_a_warning(text, capsys):

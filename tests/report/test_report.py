@@ -14,10 +14,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from tests.results.synthetic import metrics, run, saved
+from tests.results.synthetic import metrics, run, saved, tallied
 
 from xperf_lab import cli, report, results
 from xperf_lab.errors import UsageError
+from xperf_lab.report import plots
+from xperf_lab.report.analysis import analyse
+from xperf_lab.report.grouping import Input, group
+from xperf_lab.report.paper import NARROW, WIDE
 
 HOSTILE = "=1+1;@A1 <script>x</script> [a](http://b) | *c* `d` _e_ ~~f~~ $g^$ &amp; \x1b[2J\n# h"
 
@@ -138,9 +142,57 @@ def test_the_page_answers_first_and_keeps_the_order_of_the_study():
     ]
     text = " ".join(Page(report.render(runs, "html")).text.split())
     assert "My study 24 runs of Linux 6.12.0 on Model A" in text
-    first = r"first: ?dear ?syscall: \+100\.\d ticks \(\S+; 95% interval .*?\), \S+ in entry. Why."
+    first = r"first: ?dear ?syscall: \+100\.\d ticks \(\+50\.\d ns, \S+; 95% interval .*?\), "
+    first += r"\S+ in entry. Why."
     assert re.search(first, text) and re.search("twin ?No change beyond the noise", text)
     assert "| base | twin | dear |" in report.render(runs, "markdown")
+
+
+def test_the_chart_comes_before_the_findings():
+    tags = Page(report.render(study(), "html")).tags
+    assert tags.index("svg") < tags.index("dl") < tags.index("table")
+
+
+def test_a_narrow_page_stacks_its_panels():
+    runs = [run(1) | {"probes": run(1)["probes"] | run(2, probe="fault")["probes"]}]
+    analysed = analyse(group([Input("a", "a", runs)]), None)
+    for paper, columns in ((WIDE, 2), (NARROW, 1)):
+        plot, _ = plots.draw(analysed, analysed.sections[0], paper)
+        assert len({panel.get_position().x0 for panel in plot.figure.axes}) == columns
+
+
+def test_one_run_on_a_real_clock_has_nanoseconds():
+    text = report.render([run({"entry": 100, "exit": 150, "total": 250})], "markdown")
+    assert "- syscall: 250 ticks (125.0 ns): 100 in entry, 150 in exit." in text
+    assert cells(text, "syscall/total") == ["ticks", "250", "125", "500"]
+    assert "emulated" not in text
+
+
+def test_one_exact_run_names_its_costly_instructions_and_the_emulation():
+    one = run({"entry": 60, "handler": 5000, "total": 5060}, "instructions")
+    tallied(one, turns={"handler": 4096}, costly={"entry": {"barrier": 2}})
+    text = report.render([one], "markdown")
+    assert "4096 are turns of rep instructions. Costly in entry: barrier (2)." in text
+    assert "on emulated Model A" in text
+    assert "| cpu_model | emulated Model A |" in text
+    assert not re.search(r"\bns\b", text)
+
+
+@pytest.mark.parametrize(
+    ("costly", "words"),
+    [({"barrier": 3}, "2 more costly"), ({}, "1 fewer costly"), ({"atomic": 1}, "other costly")],
+)
+def test_a_change_of_costly_instructions_is_said_in_words(costly, words):
+    def variant(name, entry, classes):
+        one = run({"entry": entry, "total": entry}, "instructions", variant=name)
+        return tallied(one, costly={"entry": classes})
+
+    base = {"barrier": 1}
+    runs = [variant("base", 60, base), variant("longer", 90, base), variant("dear", 60, costly)]
+    text = Page(report.render(runs, "html")).text
+    assert f"0 ({words})" in text
+    assert "!" not in text
+    assert re.search(r"first:\s*dear", text)
 
 
 def test_each_box_is_held_against_its_own_baseline(tmp_path, capsys):
@@ -189,7 +241,7 @@ def hostile():
 def test_the_page_is_self_contained_and_keeps_text_as_text():
     page = Page(report.render(hostile(), "html", title=HOSTILE))
     assert "script" not in page.tags
-    assert page.tags.count("svg") == 3
+    assert page.tags.count("svg") == 6  # Each plot is there wide and narrow.
     assert all(link.startswith("#") for link in page.links)
     assert "<script>x</script>" in page.text
 

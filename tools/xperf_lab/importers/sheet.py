@@ -77,7 +77,9 @@ def _cells(
             for column, text in enumerate(cells):
                 if column == first:
                     continue
-                if readings(text):
+                if readings(text) and not header[column]:
+                    source.skip(line, f"left out {text}, which has no heading")
+                elif readings(text):
                     figured.add(header[column])
                     yield line, cells[first], header[column], text
                 elif header[column]:

@@ -21,8 +21,18 @@ from xperf_lab.compare.series import (
     in_order,
     rates_differ,
     require_alike,
+    tick_rate,
 )
-from xperf_lab.compare.verdict import FEWEST_REPLICATES, Change, Question, describe, judge
+from xperf_lab.compare.verdict import (
+    FASTER,
+    FEWEST_REPLICATES,
+    SAME,
+    SLOWER,
+    Change,
+    Question,
+    describe,
+    judge,
+)
 from xperf_lab.report import TITLE
 from xperf_lab.report.grouping import MOST_COLUMNS, Grouping, Groups
 from xperf_lab.results.model import (
@@ -71,6 +81,10 @@ class Column:
     costly: list[ClassRow] = field(default_factory=list)
     idle: str = ""
 
+    def costly_in(self, probe: str | None) -> list[ClassRow]:
+        """Return the classes of costly instructions that changed in a probe."""
+        return [one for one in self.costly if one.probe == probe]
+
 
 @dataclass(frozen=True)
 class Section:
@@ -81,6 +95,13 @@ class Section:
     columns: list[Column]
     differences: list[environment.Difference]
     common: dict[str, str]
+
+    def nanoseconds(self, series: Series, value: float) -> float | None:
+        """Return a figure in ticks as nanoseconds.  A section's ticks all have one rate."""
+        if series.unit != "ticks" or series.probe is None:
+            return None
+        rate = tick_rate(series.points[0].run)
+        return value * 1e9 / rate if rate else None
 
 
 @dataclass(frozen=True)
@@ -132,9 +153,8 @@ def _section(name: str, groups: Groups, by_machine: bool, notes: list[str]) -> S
         for row, figure in column.figures.items():
             require_alike(rows.setdefault(row, figure.series), figure.series, "in one report")
     rows = in_order(rows)
-    notes += (
-        [NET_NOTE] if len(columns) == 1 and any(f.net for f in columns[0].figures.values()) else []
-    )
+    if len(columns) == 1 and any(figure.net for figure in columns[0].figures.values()):
+        notes.append(NET_NOTE)
     notes += caveats(series.unit for series in rows.values()) + setup_notes(everything)
     if not by_machine:
         columns[1:] = [_against(columns[0], one, len(columns) - 1, notes) for one in columns[1:]]
@@ -168,7 +188,7 @@ def _against(base: Column, column: Column, tables: int, notes: list[str]) -> Col
     comparison = compare.compare(results.new(base.runs), results.new(column.runs), tables=tables)
     notes += net_notes(comparison.rows) + comparison.design_notes
     in_study = base.runs[0].get("baseline") and study_mark(column.runs)
-    idle = NOT_IN_EFFECT * any(NOT_IN_EFFECT in text for text in warnings(column.runs))
+    idle = NOT_IN_EFFECT if any(NOT_IN_EFFECT in text for text in warnings(column.runs)) else ""
     if in_study and not idle and changed_nothing(base.runs, column.runs):
         idle = "no effect"
         # In the words of the warning that the first release stored, so that it shows once.
@@ -203,7 +223,9 @@ def _mean(base: Column, column: Column, rows: list[compare.Row], alpha: float) -
     point = describe(Question([1.0], [ratio]))
     if all(row.exact for row in rows):
         bounds = (point.percent or 0.0, point.percent or 0.0)
-        verdict = "same" if ratio == 1 else "slower" if ratio > 1 else "faster"
+        verdict = SAME
+        if ratio != 1:
+            verdict = SLOWER if ratio > 1 else FASTER
         return replace(point, ci95_percent=bounds, exact=True, verdict=verdict)
     old = _levels(base, {row.name: (row.base - row.sizes[0], row.sizes[0]) for row in rows})
     new = _levels(

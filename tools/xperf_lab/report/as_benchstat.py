@@ -37,11 +37,12 @@ def _unit_lines(rows: Iterable[Series]) -> list[str]:
     directions: dict[str, set[str]] = {}
     for series in rows:
         directions.setdefault(_unit(series), set()).add(series.better)
-    return [
-        f"Unit {unit} better={better.pop()}" + " assume=exact" * (unit == f"{EXACT}/op")
-        for unit, better in directions.items()
-        if len(better) == 1
-    ]
+    lines = []
+    for unit, better in directions.items():
+        if len(better) == 1:
+            assumption = " assume=exact" if unit == f"{EXACT}/op" else ""
+            lines.append(f"Unit {unit} better={better.pop()}{assumption}")
+    return lines
 
 
 def _names(rows: Iterable[Series]) -> dict[str, str]:

@@ -3,9 +3,10 @@
 
 import csv
 import io
+from collections.abc import Iterator
 
 from xperf_lab.compare.verdict import Change
-from xperf_lab.report.analysis import Report
+from xperf_lab.report.analysis import Column, Report
 from xperf_lab.results.model import EXACT
 from xperf_lab.results.text import printable
 
@@ -20,38 +21,50 @@ _Field = str | float | None
 
 def render(report: Report) -> str:
     """Return the table. What was not measured is an empty field."""
-    lines: list[list[_Field]] = [list(_HEADER)]
-    for section in report.sections:
-        base = section.columns[0].name
-        for column in section.columns:
-            for name, figure in column.figures.items():
-                what: list[_Field] = [column.name, name, figure.series.unit, figure.series.better]
-                size = [len(figure.replicates), figure.value, figure.error, figure.p99]
-                row = column.changes.get(name)
-                net = [
-                    figure.net,
-                    figure.rep_turns or None,
-                    row.net.percent if row and row.net else None,
-                ]
-                lines.append([*what, *size, *_change(base, row), *net])
-            for one in column.costly:
-                counts: list[_Field] = [None, one.new, None, None, base, one.delta]
-                lines.append([column.name, one.name, EXACT, "lower", *counts, *[None] * 7])
-            for kind, mean in column.means.items():
-                name = f"geometric mean: {kind.lower()}"
-                lines.append(
-                    [column.name, name, *[None] * 6, *_change(base, mean, False), *[None] * 3]
-                )
     out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(map(_field, line) for line in lines)
+    writer = csv.DictWriter(out, _HEADER, lineterminator="\n")
+    writer.writeheader()
+    for section in report.sections:
+        for column in section.columns:
+            for line in _lines(column, section.columns[0].name):
+                fields = {"variant": column.name, **line}
+                writer.writerow({key: _field(value) for key, value in fields.items()})
     return out.getvalue()
 
 
-def _change(base: str, change: Change | None, has_unit: bool = True) -> list[_Field]:
-    if change is None:
-        return [None] * 6
+def _lines(column: Column, base: str) -> Iterator[dict[str, _Field]]:
+    for name, figure in column.figures.items():
+        row = column.changes.get(name)
+        yield {
+            "name": name,
+            "unit": figure.series.unit,
+            "better": figure.series.better,
+            "replicates": len(figure.replicates),
+            "value": figure.value,
+            "error95": figure.error,
+            "p99": figure.p99,
+            "net": figure.net,
+            "rep_turns": figure.rep_turns or None,
+            "net_percent": row.net.percent if row and row.net else None,
+            **(_change(base, row) if row else {}),
+        }
+    for one in column.costly:
+        counts: dict[str, _Field] = {"value": one.new, "baseline": base, "delta": one.delta}
+        yield {"name": one.name, "unit": EXACT, "better": "lower", **counts}
+    for kind, mean in column.means.items():
+        yield {"name": f"geometric mean: {kind.lower()}", **_change(base, mean), "delta": None}
+
+
+def _change(base: str, change: Change) -> dict[str, _Field]:
     low, high = change.ci95_percent or (None, None)
-    return [base, change.delta if has_unit else None, change.percent, low, high, change.verdict]
+    return {
+        "baseline": base,
+        "delta": change.delta,
+        "percent": change.percent,
+        "percent_low": low,
+        "percent_high": high,
+        "verdict": change.verdict,
+    }
 
 
 def _field(value: _Field) -> str:

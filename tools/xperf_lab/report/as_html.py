@@ -8,7 +8,8 @@ from markupsafe import Markup
 
 from xperf_lab import __version__
 from xperf_lab.report import findings, plots, tables
-from xperf_lab.report.analysis import Report
+from xperf_lab.report.analysis import Report, Section
+from xperf_lab.report.paper import NARROW, WIDE
 from xperf_lab.results.model import caveats
 from xperf_lab.results.text import printable
 
@@ -19,8 +20,9 @@ def render(report: Report) -> str:
         {
             "name": section.name,
             "baseline": section.columns[0].name,
+            "compared": len(section.columns) > 1,
             "findings": findings.of(report, section),
-            "plots": [(p, Markup(plots.inline_svg(p))) for p in plots.draw(report, section)],
+            "plots": _plots(report, section),
             "results": tables.results(report, section),
             "details": tables.details(report, section),
         }
@@ -44,3 +46,12 @@ def render(report: Report) -> str:
     )
     # As ASCII, the page survives any locale and any mail program.
     return page.encode("ascii", "xmlcharrefreplace").decode()
+
+
+def _plots(report: Report, section: Section) -> list[tuple[plots.Plot, Markup, Markup]]:
+    """Draw each plot for a wide screen and for a narrow one.  The style sheet shows one."""
+    pairs = zip(*(plots.draw(report, section, paper) for paper in (WIDE, NARROW)), strict=True)
+    return [
+        (wide, Markup(plots.inline_svg(wide)), Markup(plots.inline_svg(narrow)))
+        for wide, narrow in pairs
+    ]

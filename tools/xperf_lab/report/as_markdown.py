@@ -37,7 +37,7 @@ def _table(table: Table, suffix: str) -> list[str]:
     rows = [
         list(map(_escape, table.header)),
         ["---" if index < left else "--:" for index in range(len(table.header))],
-        *([f"{_escape(c.text)} {c.detail}".strip() for c in row] for row in table.rows),
+        *([f"{_escape(c.text)} {c.beside}".strip() for c in row] for row in table.rows),
     ]
     lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     return [f"## {_escape(table.title + suffix)}", _escape(table.caption), lines]

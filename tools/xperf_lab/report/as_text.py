@@ -18,7 +18,8 @@ def render(report: Report, details: bool = True) -> str:
         if section.name:
             blocks.append([f"== {section.name} =="])
         blocks += map(_table, tables.results(report, section))
-        blocks += map(_table, tables.details(report, section) if details else ())
+        if details:
+            blocks += map(_table, tables.details(report, section))
     blocks += map(_table, tables.legend(report))
     blocks.append([line for note in report.notes for line in wrap(note)])
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block) + "\n"
@@ -44,10 +45,10 @@ def _folded(rows: list[list[str]], width: int = 72) -> Iterator[list[str]]:
 
 def _cells(part: Table) -> list[list[str]]:
     """Return the header and the rows, with the figures of a column above one another."""
-    widths = [max(len(cell.detail) for cell in cells) for cells in zip(*part.rows, strict=True)]
+    widths = [max(len(cell.beside) for cell in cells) for cells in zip(*part.rows, strict=True)]
     rows = [
         [
-            f"{cell.text} {cell.detail:{width}}" if width else cell.text
+            f"{cell.text} {cell.beside:{width}}" if width else cell.text
             for cell, width in zip(row, widths, strict=True)
         ]
         for row in part.rows

@@ -4,18 +4,27 @@
 from dataclasses import dataclass, replace
 
 from xperf_lab.compare import RESOLUTION
+from xperf_lab.compare.net import ClassRow
 from xperf_lab.compare.verdict import FASTER, INCONCLUSIVE, SLOWER, Change
 from xperf_lab.report.analysis import Figure
 from xperf_lab.results.text import MISSING, number, percent
 
+COSTLY_KEY = "A costly instruction counts as one, but takes far longer than others."
+
 
 @dataclass(frozen=True)
 class Cell:
-    """A figure or a name. detail is its uncertainty, and never holds text from a file."""
+    """A figure or a name, its uncertainty, and a remark.  Only text may come from a file."""
 
     text: str
     detail: str = ""
     tone: str = ""
+    remark: str = ""
+
+    @property
+    def beside(self) -> str:
+        """All that stands after the text, where there is only one line."""
+        return f"{self.detail} ({self.remark})".lstrip() if self.remark else self.detail
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,23 @@ def _change(change: Change, text: str, nothing: str, bounds: str | None) -> Cell
     return Cell(f"{text}?", detail)
 
 
+def costly_remark(changed: list[ClassRow]) -> str:
+    """Say in a few words how the number of costly instructions changed, if it did."""
+    if not changed:
+        return ""
+    delta = sum(one.delta for one in changed)
+    if delta == 0:
+        return "other costly"
+    return f"{abs(delta):g} {'more' if delta > 0 else 'fewer'} costly"
+
+
+def nanoseconds(value: float | None, sign: bool = False) -> str:
+    """Show nanoseconds, or nothing if the clock's rate is not known."""
+    if value is None:
+        return ""
+    return f"{value:+.1f} ns" if sign else f"{value:.1f} ns"
+
+
 def key(rows: list[list[Cell]]) -> str:
     """Explain the marks that a table uses, and only those."""
     cells = [cell for row in rows for cell in row[1:]]
@@ -76,9 +102,7 @@ def key(rows: list[list[Cell]]) -> str:
         ),
         " ~0: the interval covers zero.": any(cell.text.startswith("~") for cell in cells),
         " ?: inconclusive, for want of runs.": any(cell.text.endswith("?") for cell in cells),
-        " !: more or fewer costly instructions ran.": any(
-            cell.text.endswith("!") for cell in cells
-        ),
+        f" {COSTLY_KEY}": any(cell.remark.endswith("costly") for cell in cells),
     }
     return "".join(text for text, used in marks.items() if used)
 

@@ -6,38 +6,73 @@ from collections.abc import Iterator
 from xperf_lab.compare import Row
 from xperf_lab.compare.effect import facts
 from xperf_lab.compare.verdict import FASTER, SAME, SLOWER
-from xperf_lab.report.analysis import Column, Report, Section, is_headline
+from xperf_lab.report import cells, machines
+from xperf_lab.report.analysis import Column, Figure, Report, Section, is_headline
 from xperf_lab.report.tables import costly_changes
-from xperf_lab.results.model import PARTS, host, study_mark
+from xperf_lab.results.model import EMULATED, PARTS, host, study_mark
 from xperf_lab.results.text import listing, number, percent, plural
 
-_MOST_VARIANTS = 24
+_MOST_ENTRIES = 24
 
 
 def origin(report: Report) -> str:
     """Say what was measured, where and when."""
     runs = [run for section in report.sections for one in section.columns for run in one.runs]
-    kernels, cpus, days = (
-        list(dict.fromkeys(filter(None, values)))
-        for values in (
-            (host(run).get("kernel") and f"Linux {host(run)['kernel']}" for run in runs),
-            (str(host(run).get("cpu_model") or "") for run in runs),
-            sorted(str(run.get("started") or "")[:10] for run in runs),
-        )
-    )
-    words = [plural(len(runs), "run")]
-    words += [f"of {listing(kernels, 3)}"] * bool(kernels) + [f"on {listing(cpus, 3)}"] * bool(cpus)
-    when = " to ".join(dict.fromkeys(days[:1] + days[-1:]))
-    return " ".join(words) + (f", {when}" if when else "")
+    described = [run for run in runs if host(run).get("cpu_model")]
+    kernels = [f"Linux {host(run)['kernel']}" for run in runs if host(run).get("kernel")]
+    days = sorted(str(run["started"])[:10] for run in runs if run.get("started"))
+    text = plural(len(runs), "run")
+    if kernels:
+        text += f" of {listing(list(dict.fromkeys(kernels)), 3)}"
+    if described:
+        text += f" on {listing(list(dict.fromkeys(map(machines.cpu, described))), 3)}"
+    if days:
+        text += f", {days[0]}" if days[0] == days[-1] else f", {days[0]} to {days[-1]}"
+    return text
 
 
 def of(report: Report, section: Section) -> list[tuple[str, str]]:
-    """Return each variant's name and a few sentences, the largest change first."""
-    if report.by_machine or len(section.columns) > _MOST_VARIANTS:
+    """Return a name and a few sentences for each variant, or else for each probe."""
+    if report.by_machine or len(section.columns) > _MOST_ENTRIES:
         return []
     base, *others = section.columns
-    ranked = sorted(others, key=lambda one: (bool(one.idle), -_size(_largest(section, one))))
+    if not others:
+        return _of_probes(section, base)
+
+    def rank(column: Column) -> tuple[bool, bool, float]:
+        """One costly instruction may take longer than a hundred others."""
+        return bool(column.idle), not column.costly, -_size(_largest(section, column))
+
+    ranked = sorted(others, key=rank)
     return [(one.name, " ".join(_sentences(section, base, one))) for one in ranked]
+
+
+def _of_probes(section: Section, column: Column) -> list[tuple[str, str]]:
+    if any(run.get("recording") for run in column.runs):
+        return []
+    totals = [one for one in column.figures.values() if one.series.span == "total"]
+    return [
+        (str(total.series.probe), " ".join(_describe(section, column, total)))
+        for total in totals[:_MOST_ENTRIES]
+    ]
+
+
+def _describe(section: Section, column: Column, total: Figure) -> Iterator[str]:
+    series = total.series
+    size = f"{number(total.lead)} {'emulated time' if series.unit == EMULATED else series.unit}"
+    if in_time := cells.nanoseconds(section.nanoseconds(series, total.lead)):
+        size += f" ({in_time})"
+    found = (column.figures.get(f"{series.probe}/{span}") for span in PARTS)
+    parts = [part for part in found if part and part.lead]
+    if parts:
+        size += ": " + ", ".join(f"{number(part.lead)} in {part.series.span}" for part in parts)
+    yield f"{size}."
+    if total.rep_turns:
+        yield f"Of these, {number(total.rep_turns)} are turns of rep instructions."
+    for part in parts:
+        if costly := part.series.points[-1].costly:
+            classes = ", ".join(f"{name} ({count:g})" for name, count in costly.items())
+            yield f"Costly in {part.series.span}: {classes}."
 
 
 def _size(row: Row | None) -> float:
@@ -60,23 +95,26 @@ def _sentences(section: Section, base: Column, column: Column) -> Iterator[str]:
     if column.idle or row is None:
         yield f"{(column.idle or 'nothing to compare').capitalize()}."
         return
-    yield _change(row, column)
+    yield _change(section, row, column)
     if classes := costly_changes(column, row.probe):
-        yield f"{classes[0].upper()}{classes[1:]}."
+        yield f"Costly instructions: {classes}."
     if reported := facts(base.runs, column.runs):
         names = [name.rpartition(".")[2] for name in reported]
-        yield f"Read back as different: {listing(names, 4)}."
+        yield f"The machine reports a change in {listing(names, 4)}."
     if note := study_mark(column.runs).get("note"):
         yield str(note)
 
 
-def _change(row: Row, column: Column) -> str:
+def _change(section: Section, row: Row, column: Column) -> str:
     lead, name = row.lead, row.probe or row.name
     if lead.verdict == SAME:
         if column.costly:
             return f"{name}: the same count."
         return "The same counts." if lead.exact else "No change beyond the noise."
-    size = f"{name}: {number(lead.delta, sign=True)} {row.unit} ({percent(lead.percent)}"
+    size = f"{name}: {number(lead.delta, sign=True)} {row.unit} ("
+    if in_time := section.nanoseconds(section.rows[row.name], lead.delta):
+        size += f"{cells.nanoseconds(in_time, sign=True)}, "
+    size += percent(lead.percent)
     if lead.exact:
         size += ", exact)"
     elif lead.ci95_percent:

@@ -128,8 +128,12 @@ def _sections(groups: Groups) -> dict[str, Groups]:
     sections: dict[str, Groups] = {}
     for name, runs in groups.items():
         for run in runs:
-            words = [machine_of(run)] * by_box + [_basis(run) or "imported"] * by_basis
-            sections.setdefault(", ".join(map(str, words)), {}).setdefault(name, []).append(run)
+            words = []
+            if by_box:
+                words.append(str(machine_of(run)))
+            if by_basis:
+                words.append(_basis(run) or "imported")
+            sections.setdefault(", ".join(words), {}).setdefault(name, []).append(run)
     return sections
 
 

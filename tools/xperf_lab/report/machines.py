@@ -3,7 +3,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from xperf_lab.results.model import host
+from xperf_lab.results.model import EMULATED, EXACT, host
 from xperf_lab.results.types import Run
 
 State = tuple[tuple[str, str], ...]
@@ -18,8 +18,10 @@ def state(run: Run) -> State:
 
 
 def cpu(run: Run) -> str:
-    """Return the name of a run's CPU."""
-    return str(host(run).get("cpu_model") or "unknown CPU")
+    """Return the name of a run's CPU.  An emulator's is named after a real one."""
+    name = str(host(run).get("cpu_model") or "unknown CPU")
+    is_emulated = (run.get("clock") or {}).get("unit") in (EXACT, EMULATED)
+    return f"emulated {name}" if is_emulated else name
 
 
 def labels(runs: Iterable[Run]) -> dict[State, str]:
@@ -42,7 +44,7 @@ def digest(one: State) -> str:
 def names(runs: Sequence[Run]) -> list[str]:
     """Name each run's row. Stamps add to the total, so stamped runs have rows of their own."""
     label = labels(runs)
-    return [f"{cpu(run)}, {label[state(run)]}{', stamped' * stamped(run)}" for run in runs]
+    return [f"{cpu(run)}, {label[state(run)]}{', stamped' if stamped(run) else ''}" for run in runs]
 
 
 def stamped(run: Run) -> bool:

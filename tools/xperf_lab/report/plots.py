@@ -4,22 +4,21 @@
 import io
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 
+from xperf_lab.report import cells
 from xperf_lab.report.analysis import Column, Report, Section, is_headline
 from xperf_lab.report.histograms import pooled, quantile
+from xperf_lab.report.paper import WIDE, Paper, label_bars, shortened
 from xperf_lab.results.model import EMULATED, EXACT, PARTS
-from xperf_lab.results.text import number, printable
+from xperf_lab.results.text import number
 
-_WIDTH = 9.0
 _MOST_GROUPS = 24
 _MOST_ROWS = 40
 _BINS = 100
@@ -47,7 +46,6 @@ _STYLE: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     "ytick.left": False,
     "svg.fonttype": "none",
-    "svg.hashsalt": "xperf",
     # Names come from result files, and a dollar sign in one is not mathematics.
     "text.parse_math": False,
     "text.usetex": False,
@@ -64,31 +62,34 @@ class Plot:
     figure: Figure
 
 
-def draw(report: Report, section: Section) -> list[Plot]:
+def draw(report: Report, section: Section, paper: Paper = WIDE) -> list[Plot]:
     """Draw the plots for which a section has the data."""
     columns = section.columns[:_MOST_GROUPS]
-    cut = (
-        f" Only the first {len(columns)} are drawn." if len(section.columns) > len(columns) else ""
-    )
+    cut = ""
+    if len(section.columns) > len(columns):
+        cut = f" Only the first {len(columns)} are drawn."
     units = {s.probe: s.unit for s in section.rows.values() if s.probe and s.span == "total"}
     with matplotlib.rc_context(_STYLE):
         compared = [] if report.by_machine else [c for c in columns[1:] if not c.idle]
-        growth = list(_growth(compared, units, cut))
+        growth = list(_growth(paper, compared, units))
         # An exact count has no distribution, and its change shows better than its size.
         timed = {probe: unit for probe, unit in units.items() if unit != EXACT}
-        return [
+        plots = [
             *growth,
-            *_spans(columns, timed if growth else units, cut),
-            *_distributions(columns, timed, cut),
-            *_changes(section, compared, cut),
+            *_spans(paper, section, columns, timed if growth else units),
+            *_distributions(paper, columns, timed),
+            *_changes(paper, section, compared),
         ]
+    return [replace(plot, caption=plot.caption + cut) for plot in plots]
 
 
 def image(plot: Plot, format: str) -> bytes:
     """Return a plot as the content of an "svg" or "png" file."""
     out = io.BytesIO()
-    blank = dict.fromkeys(("Date", "Creator", "Format", "Type") if format == "svg" else ())
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    blank = dict.fromkeys(("Date", "Creator", "Format", "Type")) if format == "svg" else {}
+    # A page holds each plot in two widths, and a hidden one must not share the other's ids.
+    salt: dict[Any, Any] = {"svg.hashsalt": f"xperf {plot.figure.get_figwidth()}"}
+    with matplotlib.rc_context(_STYLE | salt), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         plot.figure.savefig(out, format=format, dpi=200, metadata=blank)
     return out.getvalue()
@@ -100,89 +101,59 @@ def inline_svg(plot: Plot) -> str:
     return text[text.index("<svg") :]
 
 
-def _label(text: str, most: int = 44) -> str:
-    text = printable(text)
-    return text if len(text) <= most else f"{text[: most // 2]}\u2026{text[1 - most // 2 :]}"
-
-
-def _panels(
-    titles: list[str], labels: list[str], across: int, pitch: float, top: float = 0.0
-) -> tuple[Figure, list[Axes]]:
-    """Make a grid of panels with a line for each label, which only the leftmost ones show.
-
-    The margins are worked out here: Matplotlib's own layout takes longer than all the rest.
-    """
-    across = len(titles) if len(titles) <= 3 else across
-    down = -(-len(titles) // across)
-    labels = list(map(_label, labels))
-    left = 0.2 + 0.072 * max(map(len, labels))
-    width, height = (_WIDTH - left) / across, pitch * len(labels) + 0.1
-    whole = top + down * (height + 0.75)
-    figure = Figure(figsize=(_WIDTH, whole))
-    panels = []
-    for index, title in enumerate(titles):
-        row, place = divmod(index, across)
-        bottom = whole - top - (row + 1) * (height + 0.75) + 0.47
-        x = left + place * width
-        panel = figure.add_axes(
-            (x / _WIDTH, bottom / whole, (width - 0.3) / _WIDTH, height / whole)
-        )
-        panel.set_title(_label(title, 96 // across), y=1)
-        panel.set_ylim(len(labels) - 0.45, -0.55)
-        shown = labels if place == 0 else []
-        panel.set_yticks(range(len(shown)), shown)
-        panel.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
-        panels.append(panel)
-    return figure, panels
-
-
 def _axis(unit: str) -> str:
-    return f"{unit} (not a latency)" if unit in (EXACT, EMULATED) else _label(unit)
+    return f"{unit} (not a latency)" if unit in (EXACT, EMULATED) else shortened(unit, 44)
 
 
-def _legend(figure: Figure, spans: set[str]) -> None:
+def _legend(paper: Paper, figure: Figure, spans: set[str]) -> None:
     key = [Patch(color=colour, label=span) for span, colour in _COLOURS.items() if span in spans]
-    figure.legend(handles=key, loc="upper center", ncols=len(key), frameon=False, borderaxespad=0)
+    across = min(len(key), paper.keys_across)
+    figure.legend(handles=key, loc="upper center", ncols=across, frameon=False, borderaxespad=0)
 
 
-def _growth(columns: list[Column], units: dict[str, str], cut: str) -> Iterator[Plot]:
+def _growth(paper: Paper, columns: list[Column], units: dict[str, str]) -> Iterator[Plot]:
     split = {p: u for p, u in units.items() if any(f"{p}/entry" in c.changes for c in columns)}
     if not split:
         return
-    figure, panels = _panels(list(split), [column.name for column in columns], 2, 0.24, top=0.3)
+    figure, panels = paper.panels(list(split), [column.name for column in columns], legend=True)
     for panel, (probe, unit) in zip(panels, split.items(), strict=True):
-        ends = [0.0, 1.0]
+        leftmost, labels = 0.0, {}
         for y, column in enumerate(columns):
             rows = {s: row.lead for s in PARTS if (row := column.changes.get(f"{probe}/{s}"))}
-            edges, bars = {True: 0.0, False: 0.0}, []  # growth goes right, and savings left
+            left, right, bars = 0.0, 0.0, []  # Growth goes to the right, and savings to the left.
             for change in rows.values():
-                bars.append((edges[change.delta > 0], change.delta))
-                edges[change.delta > 0] += change.delta
+                if change.delta > 0:
+                    bars.append((right, change.delta))
+                    right += change.delta
+                else:
+                    bars.append((left, change.delta))
+                    left += change.delta
             panel.broken_barh(bars, (y - 0.36, 0.72), facecolors=[_COLOURS[span] for span in rows])
-            if total := column.changes.get(f"{probe}/total"):
-                costly = "!" * any(one.probe == probe for one in column.costly)
-                label = number(total.lead.delta, sign=True) + costly
-                panel.annotate(
-                    label, (edges[True], y), (3, 0), textcoords="offset points", va="center"
-                )
-            ends += edges.values()
+            total = column.changes.get(f"{probe}/total")
+            label = number(total.lead.delta, sign=True) if total else ""
+            if remark := cells.costly_remark(column.costly_in(probe)):
+                label += f" ({remark})"
+            leftmost, labels[y] = min(leftmost, left), (right, label)
         panel.axvline(0, color="#999999", linewidth=0.75)
-        panel.set_xlim(min(ends) * 1.05, max(ends) + 0.2 * (max(ends) - min(ends)))
+        label_bars(panel, labels, leftmost * 1.05)
         panel.set_xlabel(f"change, {_axis(unit)}")
     drawn = (row for column in columns for row in column.changes.values() if row.lead.delta)
-    _legend(figure, {"entry", *(str(row.span) for row in drawn)})
+    _legend(paper, figure, {"entry", *(str(row.span) for row in drawn)})
     caption = "The number is the change of the whole crossing."
-    caption += " !: more or fewer costly instructions ran." * any(c.costly for c in columns)
-    yield Plot("growth", "What each variant adds to each span", caption + cut, figure)
+    if any(column.costly for column in columns):
+        caption += f" {cells.COSTLY_KEY}"
+    yield Plot("growth", "What each variant adds to each span", caption, figure)
 
 
-def _spans(columns: list[Column], units: dict[str, str], cut: str) -> Iterator[Plot]:
+def _spans(
+    paper: Paper, section: Section, columns: list[Column], units: dict[str, str]
+) -> Iterator[Plot]:
     if not units:
         return
-    figure, panels = _panels(list(units), [column.name for column in columns], 2, 0.24, top=0.3)
+    figure, panels = paper.panels(list(units), [column.name for column in columns], legend=True)
     used: set[str] = set()
     for panel, (probe, unit) in zip(panels, units.items(), strict=True):
-        longest = 0.0
+        labels = {}
         for y, column in enumerate(columns):
             if (total := column.figures.get(f"{probe}/total")) is None:
                 continue
@@ -199,25 +170,25 @@ def _spans(columns: list[Column], units: dict[str, str], cut: str) -> Iterator[P
             error = total.error or 0.0
             if error:
                 panel.plot([total.lead - error, total.lead + error], [y, y], "k-", linewidth=1)
-            end = max(ends[-1], total.lead + error)
             label = number(total.lead)
-            panel.annotate(label, (end, y), (3, 0), textcoords="offset points", va="center")
-            longest = max(longest, end)
-        panel.set_xlim(0, longest * 1.22 or 1)
+            if in_time := cells.nanoseconds(section.nanoseconds(total.series, total.lead)):
+                label += f" ({in_time})"
+            labels[y] = (max(ends[-1], total.lead + error), label)
+        label_bars(panel, labels)
         panel.set_xlabel(_axis(unit))
-    _legend(figure, used)
+    _legend(paper, figure, used)
     caption = "One crossing, from user space and back. The number is the total"
     errors = any(one.error for column in columns for one in column.figures.values())
     caption += ", and the line its 95% interval." if errors else "."
-    yield Plot("spans", "The spans of each probe", caption + cut, figure)
+    yield Plot("spans", "The spans of each probe", caption, figure)
 
 
-def _distributions(columns: list[Column], units: dict[str, str], cut: str) -> Iterator[Plot]:
+def _distributions(paper: Paper, columns: list[Column], units: dict[str, str]) -> Iterator[Plot]:
     found = {probe: [pooled(column.runs, probe) for column in columns] for probe in units}
     found = {probe: pools for probe, pools in found.items() if any(map(len, pools))}
     if not found:
         return
-    figure, panels = _panels(list(found), [column.name for column in columns], 2, 0.36)
+    figure, panels = paper.panels(list(found), [column.name for column in columns], pitch=0.36)
     for panel, (probe, pools) in zip(panels, found.items(), strict=True):
         drawn = {y: pool for y, pool in enumerate(pools) if len(pool)}
         low = min(quantile(pool, 0.001) for pool in drawn.values())
@@ -247,10 +218,10 @@ def _distributions(columns: list[Column], units: dict[str, str], cut: str) -> It
         "The samples of all runs together, each histogram scaled to its own peak. "
         "The black mark is the median, and the hollow one the 99th percentile."
     )
-    yield Plot("distributions", "Distributions of the total", caption + cut, figure)
+    yield Plot("distributions", "Distributions of the total", caption, figure)
 
 
-def _changes(section: Section, columns: list[Column], cut: str) -> Iterator[Plot]:
+def _changes(paper: Paper, section: Section, columns: list[Column]) -> Iterator[Plot]:
     """Draw the overhead table, unless it is of exact counts, which the bars show better."""
     names = [
         name
@@ -260,9 +231,10 @@ def _changes(section: Section, columns: list[Column], cut: str) -> Iterator[Plot
     ]
     if not names:
         return
+    cut = ""
     if len(names) > _MOST_ROWS:
-        names, cut = names[:_MOST_ROWS], f"{cut} Only the first {_MOST_ROWS} rows are drawn."
-    figure, panels = _panels([column.name for column in columns], names, 3, 0.2)
+        names, cut = names[:_MOST_ROWS], f" Only the first {_MOST_ROWS} rows are drawn."
+    figure, panels = paper.panels([column.name for column in columns], names, pitch=0.2, across=3)
     for panel, column in zip(panels, columns, strict=True):
         panel.axvline(0, color="#999999", linewidth=0.75)
         panel.set_xlabel("change, %")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from xperf_lab.compare.net import ClassRow
 from xperf_lab.compare.series import Series
 from xperf_lab.report import against_published, cells, machines
-from xperf_lab.report.analysis import Column, Report, Section, is_headline, kind
+from xperf_lab.report.analysis import Column, Figure, Report, Section, is_headline, kind
 from xperf_lab.report.cells import Cell, Table
 from xperf_lab.results.model import boot_of, host
 from xperf_lab.results.text import listing, number, plural
@@ -36,10 +36,14 @@ def details(report: Report, section: Section) -> list[Table]:
         shown = [(name, text) for name, text in facts if text][:_MOST_FACTS]
         rows += [[Cell("" if n else column.name), *map(Cell, f)] for n, f in enumerate(shown)]
     if rows:
-        caption = f"Up to {_MOST_FACTS} facts of each. `compare --json` lists them all."
-        caption *= len(section.differences) > _MOST_FACTS
+        caption = ""
+        if len(section.differences) > _MOST_FACTS:
+            caption = f"Up to {_MOST_FACTS} facts of each. `compare --json` lists them all."
         found.append(Table("How the environments differ", caption, [""] * 3, rows, 2, prose=True))
-    if rows := [[Cell(key), Cell(section.common[key])] for key in _SETUP if key in section.common]:
+    common = dict(section.common)
+    if "cpu_model" in common:
+        common["cpu_model"] = machines.cpu(section.columns[0].runs[0])
+    if rows := [[Cell(key), Cell(common[key])] for key in _SETUP if key in common]:
         found.append(Table("Common to all runs", "", ["", ""], rows, prose=True))
     return found
 
@@ -67,18 +71,17 @@ def _overheads(section: Section) -> Iterator[Table]:
             kinds.setdefault(kind(series), []).append(series)
     for title, members in kinds.items():
         rows = [
-            [Cell(s.name), Cell(s.unit), Cell(number(base.figures[s.name].lead))]
-            + [_change(column, s, in_percent=True) for column in others]
+            [Cell(s.name), Cell(s.unit), _base(section, base.figures[s.name])]
+            + [_overhead(column, s) for column in others]
             for s in members
         ]
-        means = [
-            _marked(c, cells.in_percent(c.means.get(title)), bool(c.costly and members[0].probe))
-            for c in others
-        ]
+        means = [_unless_idle(c, cells.in_percent(c.means.get(title))) for c in others]
         rows.append([Cell("geometric mean"), Cell(""), Cell(""), *means])
         caption = f'Change from "{base.name}"; {members[0].better} is better.{cells.key(rows)}'
         if any(_holds_instrument(section, series) for series in members):
             caption += " Totals include the instrument's own work."
+        if any(base.figures[series.name].rep_turns for series in members):
+            caption += " Percentages leave out the turns of rep instructions, which count one each."
         if any(series.summary for series in members):
             caption += " The mean leaves out the index scores, which are means themselves."
         whole = Table(f"Overhead: {title.lower()}", caption, _header(section), rows, 3)
@@ -111,13 +114,15 @@ def _spans(section: Section) -> Iterator[Table]:
         if len(members) == 1 and not any(classes):
             continue
         figures = [base.figures[series.name] for series in members]
-        rows = [[Cell(base.name), *(Cell(number(figure.lead)) for figure in figures), Cell("")]]
+        rows = [[Cell(base.name), *(_base(section, figure) for figure in figures), Cell("")]]
         if any(figure.rep_turns for figure in figures):
             turns = (Cell(number(f.rep_turns) if f.rep_turns else "", "", "quiet") for f in figures)
             rows.append([Cell("  turns of rep"), *turns, Cell("")])
         for column, text in zip(others, classes, strict=True):
             if not column.idle:
-                rows.append([Cell(column.name), *(_change(column, s) for s in members), Cell(text)])
+                rows.append(
+                    [Cell(column.name), *(_in_units(column, s) for s in members), Cell(text)]
+                )
         caption = f'Change from "{base.name}" in each span, in {members[0].unit}.{cells.key(rows)}'
         header = ["", *(str(series.span) for series in members), "costly instructions"]
         table = Table(f"Where the cost went: {probe}", caption, header, rows, remarks=any(classes))
@@ -127,29 +132,35 @@ def _spans(section: Section) -> Iterator[Table]:
 def costly_changes(column: Column, probe: str | None) -> str:
     """Say which classes of a probe changed, by how much and where."""
     by_class: dict[str, list[ClassRow]] = {}
-    for one in column.costly:
-        if one.probe == probe:
-            by_class.setdefault(one.kind, []).append(one)
+    for one in column.costly_in(probe):
+        by_class.setdefault(one.kind, []).append(one)
     return "; ".join(
         f"{name}: {', '.join(f'{one.delta:+g} in {one.span}' for one in rows)}"
         for name, rows in by_class.items()
     )
 
 
-def _change(column: Column, series: Series, in_percent: bool = False) -> Cell:
+def _base(section: Section, figure: Figure) -> Cell:
+    in_time = section.nanoseconds(figure.series, figure.lead)
+    return Cell(number(figure.lead), remark=cells.nanoseconds(in_time))
+
+
+def _in_units(column: Column, series: Series) -> Cell:
     row = column.changes.get(series.name)
-    cell = (cells.in_percent if in_percent else cells.in_units)(row and row.lead)
-    spans = {one.span for one in column.costly if one.probe == series.probe}
-    return _marked(column, cell, series.span in spans or bool(spans and series.span == "total"))
+    return cells.in_units(row.lead if row else None)
 
 
-def _marked(column: Column, cell: Cell, costly: bool) -> Cell:
-    """A mitigation may take a NOP's place, and leave the count as it was."""
-    if column.idle:
-        return Cell(column.idle, "", "quiet")
-    return (
-        replace(cell, text=f"{cell.text}!", tone=cell.tone.replace("quiet", "")) if costly else cell
-    )
+def _overhead(column: Column, series: Series) -> Cell:
+    row = column.changes.get(series.name)
+    cell = cells.in_percent(row.lead if row else None)
+    # A mitigation may take a NOP's place, and leave the count as it was.
+    if remark := cells.costly_remark(column.costly_in(series.probe)):
+        cell = replace(cell, remark=remark, tone="" if cell.tone == "quiet" else cell.tone)
+    return _unless_idle(column, cell)
+
+
+def _unless_idle(column: Column, cell: Cell) -> Cell:
+    return Cell(column.idle, tone="quiet") if column.idle else cell
 
 
 def _header(section: Section) -> list[str]:
@@ -186,16 +197,24 @@ def _figures(section: Section) -> Table:
 
 def _single(section: Section) -> Table:
     (column,) = section.columns
-    rows = [
-        [Cell(name), Cell(one.series.unit), cells.figure(one), Cell(number(one.p99))]
-        for name, one in column.figures.items()
-    ]
-    lead = "net" if any(one.net for one in column.figures.values()) else "estimate"
+    figures = list(column.figures.values())
+    is_net = any(one.net for one in figures)
+    columns = {
+        "": [Cell(name) for name in column.figures],
+        "unit": [Cell(one.series.unit) for one in figures],
+        "net" if is_net else "estimate": [cells.figure(one) for one in figures],
+    }
+    optional = {
+        "ns": [section.nanoseconds(one.series, one.lead) for one in figures],
+        "turns of rep": [one.rep_turns or None for one in figures],
+        "raw p99" if is_net else "p99": [one.p99 for one in figures],
+    }
+    for heading, values in optional.items():
+        if any(values):
+            columns[heading] = [Cell(number(value)) for value in values]
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
     caption = f"From {_count(column)}.{_mean_caption(section)}"
-    table = Table(
-        "Figures", caption, ["", "unit", lead, "raw p99" if lead == "net" else "p99"], rows, 2
-    )
-    return table if any(figure.p99 for figure in column.figures.values()) else table.part(2, 3)
+    return Table("Figures", caption, list(columns), rows, 2)
 
 
 def _machines(section: Section) -> Table:
