@@ -16,9 +16,9 @@ INNER = ("entry", "handler", "exit")
 def measure(arch: str, *words: str, append: str = "", stamps: bool = True) -> list[dict[str, Span]]:
     """Return the spans of each probe."""
     boot = BootSpec(f"{ISOLATION[arch]} {append}", accel="exact")
-    job = Job(("--probe", ",".join(PROBES), *words), tally=stamps and not (words or append))
+    job = Job.from_arguments(["--probe", ",".join(PROBES), *words])
     target = Lab().target(Variant("", KernelSpec(arch=arch, stamps=stamps), boot), job)
-    probes = target.boot().result["runs"][0]["probes"]
+    probes = target.boot(net=stamps and not (words or append)).result["runs"][0]["probes"]
     return [probes[name]["spans"] for name in PROBES]
 
 

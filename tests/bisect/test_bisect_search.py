@@ -8,13 +8,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from xperf_lab import resources, results, vm
-from xperf_lab.bisect import bench, bisection
+from xperf_lab import resources, results
+from xperf_lab.bisect.bisection import Hunt, bisect
 from xperf_lab.errors import FailedError, UsageError
-from xperf_lab.kernel import KernelSpec, PatchMismatch
-from xperf_lab.kernel.series import changes
-from xperf_lab.target import Booted, Variant, guest
+from xperf_lab.job import Traits
+from xperf_lab.kernel import KernelSpec
+from xperf_lab.target import Booted, Job, Lab, Target, Variant
 from xperf_lab.trace.model import Instruction, Trace
+from xperf_lab.vm import BootSpec
 
 STAMP_COST = 50
 
@@ -25,42 +26,74 @@ def git(folder, *arguments):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 
-class World:
-    """A repository, and stand-ins for building and booting that read its files."""
+def write_series(folder, code):
+    """Write a series that fits an entry.S with this code."""
+    folder.mkdir(parents=True)
+    (folder / "series").write_text("hook.patch\n")
+    hook = f"--- a/entry.S\n+++ b/entry.S\n@@ -1,2 +1,3 @@\n {code}\n+stamp\n ret\n"
+    (folder / "hook.patch").write_text(hook)
 
-    def __init__(self, folder, monkeypatch):
+
+class FakeTarget(Target):
+    """It is its own machine, and asks the world for each figure."""
+
+    def __init__(self, world, spec, job):
+        super().__init__(self, job)
+        self.world, self.spec = world, spec
+
+    def traits(self):
+        return Traits("x86_64", timeout=1, clock=self.world.clock)
+
+    def prepare(self):
+        self.kernel = getattr(self, "kernel", None) or self.world.build(self.spec)
+
+    def title(self):
+        return "a fake"
+
+    def discard(self):
+        pass
+
+    def trace(self, probes):
+        return self.world.trace(self.kernel, probes)
+
+    def boot(self, net):
+        return self.world.measure(self.kernel)
+
+
+class World(Lab):
+    """A repository, and a lab whose builds and boots read its files."""
+
+    def __init__(self, folder):
+        super().__init__()
         self.folder, self.commits, self.traced = folder, [], []
-        self.interrupt_at, self.accel, self.random, self.boots = None, "exact", random.Random(1), 0
+        self.interrupt_at, self.clock, self.random, self.boots = None, "exact", random.Random(1), 0
+        self.code, self.series = "old", folder.with_name("series")
+        write_series(self.series, self.code)
         (folder / "arch").mkdir(parents=True)
         (folder / "arch/Kconfig").touch()
         (folder / "Makefile").write_text("VERSION = 6\nPATCHLEVEL = 12\nSUBLEVEL = 0\n")
         git(folder, "init", "-q", "-b", "main")
-        monkeypatch.setattr("xperf_lab.trace.record.record_all", self.record)
-        monkeypatch.setattr(guest.GuestTarget, "title", lambda target: "a guest")
-        monkeypatch.setattr(bench.series, "changes", self.fit)
-        monkeypatch.setattr(guest, "build", self.build)
-        monkeypatch.setattr(guest.GuestTarget, "boot", lambda target: self.measure(target._kernel))
-        monkeypatch.setattr(vm, "resolve_accel", lambda *_: vm.BootSpec(accel=self.accel))
+
+    def target(self, variant, job):
+        return FakeTarget(self, variant.kernel, job)
 
     def add(self, *states, file="state"):
         for state in states:
             (self.folder / file).write_text(f"{state} #{len(self.commits)}")
+            code = "other" if "misfit" in str(state) else self.code
+            (self.folder / "entry.S").write_text(f"{code}\nret\n")
             git(self.folder, "add", ".")
             git(self.folder, "commit", "-qm", f"commit {len(self.commits)}")
             self.commits.append(git(self.folder, "rev-parse", "HEAD"))
-
-    def fit(self, tree, version, **_):
-        if "misfit" in (tree / "state").read_text():
-            raise PatchMismatch("the series does not fit")
 
     def build(self, spec):
         state = Path(spec.kernel, "state").read_text()
         if "broken" in state:
             raise FailedError("make bzImage failed")
-        cost = int(state.split()[0]) + STAMP_COST * spec.stamps
+        cost = int(state.split()[0]) + STAMP_COST * spec.stamps + 30 * len(spec.harden)
         return SimpleNamespace(state=state, stamps=spec.stamps, cost=cost)
 
-    def record(self, kernel, boot, probes, conditions):
+    def trace(self, kernel, probes):
         if len(self.traced) == self.interrupt_at:
             self.interrupt_at = None
             raise KeyboardInterrupt
@@ -83,19 +116,17 @@ class World:
         }
         return Booted(results.new([run]), [])
 
-    def bisect(self, good=0, bad=-1, span="total", costly=None):
-        spec = KernelSpec(str(self.folder), "x86_64")
-        ends = self.commits[good], self.commits[bad]
-        report, finding = bisection.bisect(
-            bisection.Question(Variant("", spec, vm.BootSpec()), *ends, "syscall", span, 5, costly)
-        )
+    def bisect(self, good=0, bad=-1, costly=None, **options):
+        spec = KernelSpec(str(self.folder), "x86_64", series=self.series, **options)
+        variant, ends = Variant("", spec, BootSpec()), (self.commits[good], self.commits[bad])
+        report, finding = bisect(Hunt(variant, Job(), *ends, "syscall", "total", 5, costly), self)
         return report, [self.commits.index(commit) for commit in finding.suspects]
 
 
 @pytest.fixture
 def world(tmp_path, monkeypatch):
     monkeypatch.setenv("XPERF_CACHE", str(tmp_path / "cache"))
-    return World(tmp_path / "my linux", monkeypatch)
+    return World(tmp_path / "my linux")
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -147,15 +178,10 @@ def test_a_misfit_in_the_middle_makes_every_count_patch_free(world):
 
 
 def test_it_keeps_the_stamps_across_a_change_of_hooks(world, monkeypatch, tmp_path):
-    monkeypatch.setattr(bench.series, "changes", changes)
     monkeypatch.setattr(resources, "PATCHES", tmp_path / "patches")
-    for line, code in ("6.12", "old"), ("6.18", "new"):
-        (folder := resources.PATCHES / line).mkdir(parents=True)
-        (folder / "series").write_text("hook.patch\n")
-        hook = f"--- a/entry.S\n+++ b/entry.S\n@@ -1,2 +1,3 @@\n {code}\n+stamp\n ret\n"
-        (folder / "hook.patch").write_text(hook)
-    for code, costs in ("old", [10] * 3), ("new", [10, 10, 11, 11]):
-        (world.folder / "entry.S").write_text(f"{code}\nret\n")
+    world.series = None
+    for line, world.code, costs in ("6.12", "old", [10] * 3), ("6.18", "new", [10, 10, 11, 11]):
+        write_series(resources.PATCHES / line, world.code)
         world.add(*costs)
     assert world.bisect()[1] == [5]
     assert all(kernel.stamps for kernel in world.traced)
@@ -175,6 +201,15 @@ def test_it_resumes_without_measuring_anything_twice(world):
     assert world.bisect()[1] == [5]
     states = [kernel.state for kernel in world.traced]
     assert len(states) == len(set(states))
+
+
+def test_it_does_not_resume_with_the_traces_of_other_kernels(world):
+    world.add(*[10] * 5, *[11] * 7)
+    world.interrupt_at = 2
+    with pytest.raises(KeyboardInterrupt):
+        world.bisect()
+    report, suspects = world.bisect(harden=("decoy",))
+    assert suspects == [5] and "90 -> 91 instructions" in report
 
 
 def test_the_users_repository_stays_as_it_was(world, monkeypatch):
@@ -222,14 +257,14 @@ def test_a_shallow_clone_will_do(world):
 
 
 def test_timings_find_a_step_that_is_smaller_than_the_drift(world):
-    world.accel = "kvm"
+    world.clock = None
     world.add(*[150] * 7, *[170] * 4)
     report, suspects = world.bisect()
     assert suspects == [7] and "slower" in report
 
 
 def test_noise_alone_is_not_bisected(world):
-    world.accel = "kvm"
+    world.clock = None
     world.add(150, 150, 150)
     assert world.bisect()[1] == []
 
@@ -258,8 +293,6 @@ def test_bad_input(world, tmp_path, where, good, cause):
     world.add(10, 11)
     spec = KernelSpec(str(tmp_path / where), "x86_64")
     with pytest.raises(UsageError, match=cause):
-        bisection.bisect(
-            bisection.Question(
-                Variant("", spec, vm.BootSpec()), good, "HEAD", "syscall", "total", 5
-            )
+        bisect(
+            Hunt(Variant("", spec, BootSpec()), Job(), good, "HEAD", "syscall", "total", 5), world
         )

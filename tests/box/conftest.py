@@ -9,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from xperf_lab import box as lab_box
-from xperf_lab import cli, vm
-from xperf_lab.box import driver, shell
+from xperf_lab import cli
+from xperf_lab.box import driver, held, place, shell
 
 TOOLS = [
     "ssh", "id", "sudo", "uname", "df", "dmesg", "sync", "depmod", "mkinitramfs", "systemctl",
@@ -152,33 +151,37 @@ def fake_xperf(tmp_path):
 
 
 @pytest.fixture
-def box_command(make_box, fake_xperf, tmp_path, monkeypatch, capsys):
-    """Run `xperf-lab box` on the fake boxes.  Return its status, stdout and stderr."""
-    real = shell.Shell
+def on_box(make_box, fake_xperf, tmp_path, monkeypatch, capsys):
+    """Run xperf-lab with the fake xperf.  Return its status, stdout and stderr.
 
-    def rooted(host, ssh_config):
-        return real(host, ssh_config, str(tmp_path / "boxes" / (host or "local")))
+    A place's host stands for lab1.  `shells` has each shell as the command made it.
+    """
 
-    def run(action, *args):
-        more = ["--xperf", fake_xperf, "-o", tmp_path / "out"] if action == "run" else []
-        with monkeypatch.context() as patch:
-            patch.setattr(lab_box, "Shell", rooted)
-            patch.setattr(cli.signal, "signal", lambda *_: None)
-            status = cli.main(["box", action, *map(str, [*more, *args])])
-        return status, *capsys.readouterr()
+    def run(*words):
+        words = list(map(str, words))
+        start = 2 if words[0] == "box" else 1
+        if words[start - 1] in ("run", "record", "study", "bisect") and "--xperf" not in words:
+            words[start:start] = ["--xperf", str(fake_xperf)]
+        return cli.main(words), *capsys.readouterr()
 
+    def in_folder(host, ssh_config, **more):
+        run.shells.append(shell.Shell(host, ssh_config, **more))
+        host = "lab1" if "://" in str(host) else host
+        return shell.Shell(host, ssh_config, str(tmp_path / "boxes" / (host or "local")))
+
+    run.shells = []
+    for module in (held, place):
+        monkeypatch.setattr(module, "Shell", in_folder)
+    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
     return run
 
 
 @pytest.fixture
-def on_box(box, fake_xperf, monkeypatch, capsys):
-    """Run xperf-lab, with every host standing for the one box.  Its `hosts` lists them."""
+def box_command(on_box, tmp_path):
+    """Run `xperf-lab box`."""
 
-    def run(*words):
-        return cli.main(list(map(str, words))), *capsys.readouterr()
+    def run(action, *args):
+        output = ["-o", tmp_path / "out"] if action == "run" else []
+        return on_box("box", action, *output, *args)
 
-    run.hosts = []
-    monkeypatch.setattr(lab_box, "Shell", lambda host, _: run.hosts.append(host) or box.shell)
-    monkeypatch.setattr(vm, "xperf_binary", lambda arch: fake_xperf)
-    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
     return run

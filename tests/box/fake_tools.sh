@@ -66,7 +66,7 @@ reboot() {
 case $tool:$* in
 id:*) knob uid 0 ;;
 sudo:*) echo "sudo: a password is required" >&2; exit 1 ;;
-uname:*) echo x86_64 ;;
+uname:*) knob machine x86_64 ;;
 df:*) printf 'header\ndisk 1 1 %s\n' "$(knob free 999999)" ;;
 dmesg:*) knob dmesg "" ;;
 grub-probe:*=fs_uuid*) echo 1234 ;;

@@ -55,7 +55,7 @@ def test_a_hung_box_gets_a_power_cycle(box, release, on_box, fleet, tmp_path):
     words = ("--place", "one", "--release", release, "--append", "test.hang", "--reboot-timeout", 2)
     status, _, errors = on_box(*RUN, *words)
     assert status == 4 and "running the reset command" in errors and "fell back to" in errors
-    assert on_box.hosts == ["ssh://root@lab1.invalid:2222"]
+    assert [shell.host for shell in on_box.shells] == ["ssh://root@lab1.invalid:2222"]
     assert "Linux version 6" in (tmp_path / "cache/places/one.console").read_text(errors="replace")
 
 

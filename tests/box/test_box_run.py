@@ -63,7 +63,7 @@ def test_two_boxes_interleave_variants_and_end_as_they_began(
     labels = [(run["variant"], run["round"], run["baseline"]) for run in runs]
     assert labels == [("a", 1, True), ("a", 2, True), ("b", 1, False), ("b", 2, False)]
     assert len({run["host"]["boot_id"] for run in runs}) == 4
-    assert runs[0]["host"]["arguments"] == "run --json --split --cpu 2 --probe syscall --check"
+    assert runs[0]["host"]["arguments"] == "run --json --check --cpu 2 --split --probe syscall"
     assert runs[0]["host"]["governor"] == "performance"
     assert runs[0]["box"]["bootloader"] == "systemd-boot"
 
@@ -118,10 +118,10 @@ def test_a_campaign_is_not_resumed_with_other_settings_or_another_kernel(
 ):
     assert box_command("run", *HOST)[0] == 0
     status, _, err = box_command("run", *HOST, "--append", "pti=off")
-    assert status == 2 and 'append = "", not "pti=off"' in err
+    assert status == 2 and "has now (boot.append)" in err
     lab_box.install(ready.shell, make_package(image="rebuilt"))
     status, _, err = box_command("run", *HOST, "--boots", 2)
-    assert status == 2 and "another kernel" in err
+    assert status == 2 and "has now (kernel)" in err
     assert len(ready.boots) == 2
 
 
@@ -213,13 +213,21 @@ def test_the_cycle_counter_is_refused_on_x86_before_any_reboot(ready, box_comman
     assert (status, ready.boots, "is for arm64" in errors) == (3, [], True)
 
 
-def test_the_cycle_counter_gets_the_boot_options_that_it_needs(ready, box_command, monkeypatch):
-    monkeypatch.setattr(lab_box.Driver, "send_program", lambda *_: None)  # the fake box is x86
+def test_the_cycle_counter_gets_the_boot_options_that_it_needs(ready, box_command):
+    ready.put("knobs/machine", "aarch64")
     box_command("run", *HOST, "--xperf-args=--counter=cycles", "--append", "kpti=1")
     assert " xperf=cycles sysctl.kernel.perf_user_access=1 kpti=1 " in ready.boots[0]
 
 
-def test_an_xperf_from_before_the_check_still_measures(ready, box_command, fake_xperf, tmp_path):
-    fake_xperf.write_text(fake_xperf.read_text().replace("*no-such-probe*", "*--check*"))
-    assert box_command("run", *HOST)[0] == 0
-    assert results.load(tmp_path / "out")["runs"][0]["host"]["arguments"] == "run --json --split"
+@pytest.mark.parametrize("words", ["-pirq-timer", "--prob irq-timer", "--probe=fault,irq-timer"])
+def test_a_probe_gets_its_boot_options_however_it_is_written(ready, box_command, words):
+    assert box_command("run", *HOST, f"--xperf-args={words}")[0] == 0
+    assert " highres=on " in ready.boots[0]
+
+
+def test_the_driver_measures_too(ready, fake_xperf):
+    with lab_box.drive(ready.shell, program=fake_xperf) as driver:
+        outcome = driver.boot(lab_box.Boot("v=1"), ["-p", "fault"], ["echo after"])
+    (run,) = outcome.result["runs"]
+    assert run["host"]["arguments"].endswith("--probe fault") and run["box"]["host"] == "lab1"
+    assert outcome.outputs == [lab_box.CommandOutput(0, "after\n")] and " v=1 " in outcome.cmdline

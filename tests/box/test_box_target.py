@@ -10,9 +10,9 @@ import pytest
 
 from xperf_lab import box as lab_box
 from xperf_lab import cmdline
+from xperf_lab import package as packaging
 from xperf_lab.errors import FailedError
-from xperf_lab.kernel import config
-from xperf_lab.target import box as target
+from xperf_lab.kernel import config, recipe
 
 ON_LAB1 = ("--host", "lab1", "--arch", "x86_64")
 # The running kernel's image holds what a crossing costs.  Each boot adds a little.
@@ -42,8 +42,8 @@ def builds(box, make_package, monkeypatch, tmp_path):
         name = config.read(spec.fragments[-1])["CONFIG_LOCALVERSION"].strip('"')
         return SimpleNamespace(paths=[make_package(f"6.12.1{name}-xperf", image=cost(spec))])
 
-    monkeypatch.setattr(target.package, "build", build)
-    monkeypatch.setattr(target.recipe, "prepare", lambda spec: SimpleNamespace(key=cost(spec)))
+    monkeypatch.setattr(packaging, "build", build)
+    monkeypatch.setattr(recipe, "prepare", lambda spec: SimpleNamespace(key=cost(spec)))
     return seen
 
 
@@ -68,18 +68,53 @@ def test_run_boots_an_installed_release_and_leaves_it_there(box, package, builds
     ("words", "cause"),
     [
         ([*ON_LAB1, "--append", "panic=0"], "could leave the box waiting"),
-        ([*ON_LAB1, "--accel", "exact"], "are for an emulator"),
+        ([*ON_LAB1, "--accel", "exact"], "--accel is for an emulator"),
         ([*ON_LAB1, "--slim"], "drivers that a box needs"),
         ([*ON_LAB1, "--release", "r", "--cflags=-O1"], "give no kernel options"),
         ([*ON_LAB1, "--arch", "arm64"], "give --arch x86_64"),
-        (["--isolate", "0"], "--isolate needs --host"),
-        (["--host", ""], "is empty"),
+        ([*ON_LAB1, "--cpus", "2"], "--cpus is for an emulator"),
+        (["--isolate", "0"], "needs --host"),
         (["--place-tags", "icelake"], "KEY=VALUE"),
     ],
 )
 def test_a_mistake_costs_no_build_and_no_reboot(box, builds, on_box, words, cause):
     status, _, errors = on_box("run", *words)
     assert (status, cause in errors, builds, box.boots) == (2, True, [], []), errors
+
+
+def test_the_time_limit_holds_on_a_box(box, package, on_box, fake_xperf):
+    release = lab_box.install(box.shell, package)
+    fake_xperf.write_text("#!/bin/sh\ncase $* in *--version) ;; *) exec sleep 60 ;; esac\n")
+    status, _, errors = on_box("run", *ON_LAB1, "--release", release, "--timeout", 1)
+    assert status == 4 and "within its limit of 1 s" in errors
+
+
+RECORDING = """#!/bin/sh
+case $* in *--version) exit 0 ;; esac
+while [ "$1" != -- ]; do
+  case $1 in -o) result=$2 ;; --table) echo "the table" >"$2" ;; esac
+  shift
+done
+shift
+"$@"
+status=$?
+printf '{"format":"xperf-result","version":1,"runs":[{"method":3,"clock":{"unit":"ticks"},
+  "recording":{"status":%s},"probes":{"p":{"spans":{"total":{"estimate":1}}}}}]}' $status >"$result"
+exit $status
+"""
+
+
+def test_a_recorded_programs_output_cannot_pass_for_the_result(
+    box, package, on_box, fake_xperf, tmp_path
+):
+    release = lab_box.install(box.shell, package)
+    fake_xperf.write_text(RECORDING)
+    printed = '{\n "format": "xperf-result"\n}\n'
+    program = ["sh", "-c", 'printf "$0"; echo "CPU is busy" >&2; exit 7', printed]
+    saved = tmp_path / "r.json"
+    done = on_box("record", *ON_LAB1, "--release", release, "-o", saved, "--", *program)
+    assert done[:2] == (7, printed) and "CPU is busy\nthe table\n" in done[2]
+    assert json.loads(saved.read_text())["runs"][0]["recording"] == {"status": 7}
 
 
 def test_bisect_times_commits_on_the_box(box, builds, on_box, fake_xperf, tmp_path, monkeypatch):

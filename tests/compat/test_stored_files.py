@@ -22,7 +22,9 @@ def test_a_version_1_study():
     study = reader.read(HERE / "study-v1.toml", {})
     off, pti, ibt = study.variants
     assert (study.title, study.boots) == ("Every kind of key", 3)
-    assert {"syscall,fault", "512", "64K", "--detail"} <= set(study.xperf_args)
+    job = study.job
+    assert (job.probes, job.samples, job.working_set) == (("syscall", "fault"), 512, "64K")
+    assert job.detail
     assert (off.boot.append, off.boot.accel, off.boot.timeout) == (
         "nospectre_v1 pti=off",
         "exact",
@@ -31,6 +33,6 @@ def test_a_version_1_study():
     assert (pti.boot.append, pti.boot.cpu_model) == ("pti=on", "Westmere")
     assert [path.name for path in ibt.kernel.fragments] == ["ibt.config"]
     assert (ibt.kernel.kernel, ibt.kernel.cflags) == ("6.12", "-fno-inline")
-    (copy,) = study.workloads
+    (copy,) = job.workloads
     assert (copy.name, copy.unit, copy.better, copy.timeout) == ("copy", "s", "lower", 30)
     assert copy.pattern.search("1 byte copied, 0.5 s")[1] == "0.5"

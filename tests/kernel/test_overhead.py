@@ -34,7 +34,7 @@ def unstamped(reference, counts):
 def tallied(source, arch, boot_on):
     def measure(route, *args, append="", spec=None):
         variant = Variant("", spec or KernelSpec(source, arch=arch), boot_on(route, append))
-        return Lab().target(variant, Job(args)).boot().result["runs"][0]["probes"]
+        return Lab().target(variant, Job.from_arguments(args)).boot().result["runs"][0]["probes"]
 
     return measure
 

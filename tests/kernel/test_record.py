@@ -12,9 +12,8 @@ import pytest
 from tests.results.schema import checked_runs
 
 from xperf_lab import results, vm
+from xperf_lab.job import Workload, carry
 from xperf_lab.kernel import ARCHES, DEFAULT_LINE, KernelSpec, build
-from xperf_lab.target import carry
-from xperf_lab.target.base import Workload
 
 pytestmark = pytest.mark.full
 

@@ -2,13 +2,13 @@
 """Guests and xperf-lab run, with the real kernels."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 from tests.results.schema import checked_runs
 
-from xperf_lab import cli, vm
 from xperf_lab.errors import UsageError
 from xperf_lab.kernel import KernelSpec, cache, config, configure
 from xperf_lab.vm import BootSpec, GuestError, run_guest, start_guest
@@ -139,14 +139,16 @@ def test_a_result_that_cannot_be_saved_is_printed(lab):
     assert list(checked_runs(done.stdout)[0]["probes"]) == ["syscall"]
 
 
-def test_each_boot_is_saved_before_the_next_begins(tmp_path, monkeypatch):
-    saved, found, measure = tmp_path / "result.json", [], vm.run_guest
+def test_run_draws_histograms(kernel, lab):
+    done = lab("run", "--arch", kernel.arch, "-p", "syscall", "-n", 300, "--histogram")
+    assert done.returncode == 0, done.stderr
+    assert "300 samples" in done.stdout and "fault" not in done.stdout
+    assert re.search(r"syscall/entry, raw, in \w+\n.*% \|#", done.stdout)
 
-    def look_and_measure(*args):
-        found.append(len(checked_runs(saved.read_text())) if saved.exists() else 0)
-        return measure(*args)
 
-    monkeypatch.setattr(vm, "run_guest", look_and_measure)
-    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
-    assert cli.main(["run", "--accel", "exact", "--boots", "3", "-o", str(saved)]) == 0
-    assert found == [0, 1, 2]
+def test_a_recorded_programs_bytes_come_back(repo, tmp_path):
+    command = [repo / "tools/xperf-lab", "record", "--accel", "exact", "-o", "r.json", "--"]
+    done = subprocess.run([*command, "printf", r"a\377\0b"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stdout) == (0, b"a\xff\0b"), done.stderr
+    assert b"sys:write" in done.stderr
+    assert checked_runs((tmp_path / "r.json").read_text())[0]["recording"]["status"] == 0

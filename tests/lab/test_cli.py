@@ -49,11 +49,14 @@ def test_run_needs_only_the_standard_library(repo, empty_cache, tree):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["--boots", "0"], "above 0"),
+        (["--boots", "0"], "from 1 to 1000"),
         (["--timeout", "nan"], "seconds above 0"),
         (["--arch", "riscv"], "invalid choice"),
         (["--probe", "sycall"], "not 'sycall'"),
         (["--samples", "many"], "not 'many'"),
+        (["-p", "sycall"], "not 'sycall'"),
+        (["--histogram", "--json"], "goes with the table"),
+        *(([flag, ""], "is empty") for flag in ("--harden", "--with", "-p", "--config", "--host")),
         (["--fragment", "absent.config"], "cannot read absent.config"),
         (["-o", "/absent/result.json"], "no directory /absent"),
     ],
@@ -141,7 +144,7 @@ def test_an_output_that_the_shell_opened_is_appended_to(write):
 @pytest.mark.parametrize("command", ["run", "study s", "bisect", "box run --host h"])
 def test_boots_have_a_limit(lab, command):
     done = lab(*command.split(), "--boots", "1001")
-    assert (done.returncode, "the limit is 1000 boots" in done.stderr) == (2, True)
+    assert (done.returncode, "from 1 to 1000" in done.stderr) == (2, True)
 
 
 def test_a_files_keys_cannot_steer_the_terminal(lab, write):

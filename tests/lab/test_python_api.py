@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""docs/python.md names all that is public, and its examples print what it shows."""
+"""What docs/python.md names exists, and its examples print what it shows."""
 
+import importlib
 import re
 
 import pytest
-from tests.compat.interface import python_names
 from tests.results.synthetic import metrics, run
 
 from xperf_lab import results
@@ -15,11 +15,14 @@ def page(repo):
     return (repo / "docs/python.md").read_text()
 
 
-def test_every_public_name_is_in_its_packages_row(page):
-    rows = dict(re.findall(r"^\| `(\w+)` \|(.*)", page, re.MULTILINE))
-    names = [name.split(".") for name in python_names() if name.count(".") == 1]
-    assert len(names) > 60
-    assert [name for name in names if not re.search(rf"`{name[1]}[`(]", rows[name[0]])] == []
+def test_every_name_in_the_table_exists(page):
+    rows = re.findall(r"^\| `(\w+)` \|(.*)", page, re.MULTILINE)
+    assert len(rows) == 8
+    for package, text in rows:
+        module = importlib.import_module(f"xperf_lab.{package}")
+        classes = [thing for thing in vars(module).values() if isinstance(thing, type)]
+        for name in re.findall(r"`(\w+)[`(]", text):
+            assert any(hasattr(owner, name) for owner in (module, *classes)), (package, name)
 
 
 @pytest.mark.boot

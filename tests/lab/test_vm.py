@@ -14,15 +14,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xperf_lab.errors import UnsupportedError, UsageError
+from xperf_lab.job import programs
 from xperf_lab.kernel import ARCHES, Arch, Kernel, host_arch
 from xperf_lab.vm import (
     BootSpec,
     accel,
     boot_for,
     check_boot,
+    guest,
     initramfs,
     kernel_options,
-    programs,
     qemu,
     run_guest,
 )
@@ -202,7 +203,7 @@ def test_a_host_without_a_static_c_library_is_told_the_package(empty_cache, tmp_
     gcc.chmod(0o755)
     monkeypatch.setattr(Arch, "require_gcc", lambda _: str(gcc))
     with pytest.raises(UnsupportedError, match="install glibc-static"):
-        programs.init_binary("x86_64")
+        guest.init_binary("x86_64")
 
 
 @pytest.mark.parametrize(

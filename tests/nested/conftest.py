@@ -14,7 +14,7 @@ import pytest
 
 from xperf_lab import process, resources, vm
 from xperf_lab.kernel import ARCHES, Kernel, cache
-from xperf_lab.vm import programs
+from xperf_lab.vm import guest
 
 SUITE = "bookworm"
 # Debian's name, the CPU, more for QEMU, and the modules besides those for the root.
@@ -84,8 +84,8 @@ def in_host(arch, debian_mirror):
             "/bin/busybox": busybox,
             "/work/inside.py": Path(__file__).with_name("inside.py"),
             "/work/xperf_lab": resources.ROOT / "tools/xperf_lab",
-            "/work/init": programs.init_binary(arch),
-            "/work/xperf": programs.xperf_binary(arch),
+            "/work/init": guest.init_binary(arch),
+            "/work/xperf": vm.xperf_binary(arch),
         }
         for name, kernel in kernels.items():
             files |= {f"/work/{name}/image": kernel.image, f"/work/{name}/config": kernel.config}

@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 from xperf_lab import cli, kernel, vm
-from xperf_lab.vm import accel, programs
+from xperf_lab.job import programs
+from xperf_lab.vm import accel, guest, machine
 
 HERE = Path(__file__).parent
 
@@ -17,8 +18,8 @@ if __name__ == "__main__":
     name, *words = sys.argv[1:]
     image, config = HERE / name / "image", HERE / name / "config"
     built = kernel.Kernel(image, image, config, image, kernel.host_arch(), name, stamps=True)
-    kernel.build = lambda spec: built
-    programs.init_binary = lambda arch: HERE / "init"
+    machine.build = lambda spec: built
+    guest.init_binary = lambda arch: HERE / "init"
     programs.xperf_binary = lambda arch: HERE / "xperf"
     accel.TRIAL_SECONDS = 600
     if words[0] == "run":

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from xperf_lab import resources
 from xperf_lab.errors import UsageError
-from xperf_lab.study import reader, summary, table
+from xperf_lab.options import toml_file
+from xperf_lab.study import reader, summary
 
 STUDY = """\
 title = "Coût"
@@ -54,13 +55,13 @@ def test_a_variant_is_the_baseline_with_changes(read):
         ("ibt", "pti=off", "-O1 -fno-inline"),
     ]
     assert study.variants[2].kernel.fragments == (resources.KCONFIG / "hardening/ibt.config",)
-    assert study.xperf_args == ("--probe", "syscall,fault")
-    assert study.workloads[0].command == "lat_syscall 'a b'"
+    assert study.job.probes == ("syscall", "fault")
+    assert study.job.workloads[0].command == "lat_syscall 'a b'"
 
 
 def test_the_command_line_chooses_architecture_and_box(read):
     study = read(STUDY, arch="arm64", host="lab1")
-    assert [(v.name, v.boot.append, v.host) for v in study.variants] == [
+    assert [(v.name, v.boot.append, v.box.host) for v in study.variants] == [
         ("baseline", "pti=off nospectre_v1 kpti=0", "lab1"),
         ("pti", "nospectre_v1 kpti=0 pti=on", "lab1"),
     ]
@@ -102,15 +103,13 @@ def test_a_mistake_gets_its_line_and_a_suggestion(read, old, new, message):
 
 def test_a_file_past_the_limit_is_refused(read):
     with pytest.raises(UsageError, match="limit of 256 KiB"):
-        read(STUDY + "#" * table.SIZE_LIMIT)
+        read(STUDY + "#" * toml_file.SIZE_LIMIT)
 
 
 values = st.sampled_from(
     ["1", "-1", "true", "1e400", '""', '"x"', '"\\u0000"', "[]", "[1]", '[""]', "{}", "1979-05-27"]
 )
-keys = st.sampled_from(
-    [*reader._STUDY_KEYS, *reader._XPERF_KEYS, *reader._SETTINGS, *reader._WORKLOAD_KEYS, "arm64"]
-)
+keys = st.sampled_from([*reader.STUDY_KEYS, *reader.VARIANT_KEYS, *reader.WORKLOAD_KEYS, "arm64"])
 
 
 @given(st.lists(st.tuples(st.integers(0, 22), keys, values), min_size=1, max_size=2))
@@ -131,7 +130,7 @@ def test_what_xperf_would_refuse_is_refused_before_any_build(lab, tmp_path, sett
     (tmp_path / "s.toml").write_text(f'{setting}\n[[variant]]\nname = "a"\n')
     done = lab("study", "s.toml", "-o", "out", cwd=tmp_path)
     assert done.returncode == 2 and not (tmp_path / "out").exists()
-    assert "s.toml: --" in done.stderr and setting.split('"')[1] in done.stderr
+    assert "s.toml: baseline: --" in done.stderr and setting.split('"')[1] in done.stderr
 
 
 @pytest.mark.parametrize("name", ["mitigations", "kpti-pcid", "hardening"])
@@ -149,7 +148,7 @@ def test_the_command_line_gives_a_study_ones_own_cpu_and_config(read, tmp_path):
 def test_values_as_people_type_them(read):
     top = 'probes = "syscall, fault"\nworking_set = 262144\ntime = 0.50\n'
     study = read(top + '[baseline]\nkernel = 6.10\n[[variant]]\nname = "a"\n')
-    assert " ".join(study.xperf_args) == "--probe syscall,fault --time 0.5 --working-set 262144"
+    assert " ".join(study.job.options()) == "--probe syscall,fault --time 0.5 --working-set 262144"
     assert study.variants[0].kernel.kernel == "6.10"
 
 
@@ -158,3 +157,32 @@ def test_values_as_people_type_them(read):
 def test_a_key_of_endless_parts_is_refused_before_it_is_parsed(read, form, part):
     with pytest.raises(UsageError, match=":1: not a study: this key has over 100 dots"):
         read(form.format(".".join([part] * 30_000)))
+
+
+def test_a_dry_run_refuses_a_variants_misspelt_condition(lab, tmp_path):
+    (tmp_path / "s.toml").write_text('[[variant]]\nname = "a"\nwith = "secomp"\n')
+    done = lab("study", "s.toml", "--dry-run", cwd=tmp_path)
+    assert done.returncode == 2 and "s.toml: a: --with takes" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("lease = 5", "lease needs host, place or place_tags"),
+        ("tune = false", "tune needs host"),
+        ('host = "lab1"\ncpu_model = "EPYC"', "cpu_model is for an emulator"),
+        ('host = "lab1"\nplace = "one"', "exactly one of host, place"),
+        ('host = "lab1"\nrelease = "6-xperf"\ncflags = "-O1"', "give no kernel options"),
+    ],
+)
+def test_a_key_that_cannot_apply_is_refused(read, keys, message):
+    with pytest.raises(UsageError, match=rf"s\.toml:2: a: .*{message}"):
+        read(f'[[variant]]\nname = "a"\n{keys}\n')
+
+
+def test_a_box_takes_the_place_of_the_baselines_emulator_but_not_of_a_variants(read, capsys):
+    text = '[baseline]\ncpus = 2\ntimeout = 7200\n[[variant]]\nname = "a"\n'
+    assert [one.box.timeout for one in read(text, host="lab1").variants] == [7200, 7200]
+    assert "with its cpus" in capsys.readouterr().err
+    with pytest.raises(UsageError, match="a: cpus is for an emulator"):
+        read(f"{text}cpus = 4\n", host="lab1")

@@ -123,21 +123,16 @@ def test_an_instruction_that_capstone_lacks_is_still_listed():
 
 
 def stay(*steps):
-    return [Decoded(address, 1, symbol, 0, text) for address, symbol, text in steps]
+    return [Decoded(address, 1, symbol, 0, *rest) for address, symbol, *rest in steps]
 
 
-def reads(*symbols):
-    return [(1, symbol, "rdtsc") for symbol in symbols]
+STAMP, CLOCK = (1, "f", "rdtsc", True), (1, "f", "rdtsc")
+COPY = (2, "xperf_copy_record", "retq", True)
 
 
-COPY = (2, "xperf_copy_record", "retq")
-
-
-# The released series took the two stamps around the copy in a function of its own.
-@pytest.mark.parametrize("caller", ["do_syscall_64", "xperf_stamp_handler_end"])
-def test_the_kernels_own_counter_reads_are_no_stamps(caller):
-    way_in = reads("entry", "sched_clock", "do_syscall_64", "f", caller)
-    steps = stay((0, "entry", "swapgs"), *way_in, COPY, *reads(caller, "exit_work", "exit"))
+def test_the_kernels_own_counter_reads_are_no_stamps():
+    way_in = STAMP, CLOCK, STAMP, CLOCK, STAMP
+    steps = stay((0, "entry", "swapgs"), *way_in, COPY, STAMP, CLOCK, STAMP)
     found = spans.by_stamps(steps, *spans.stamps_in(steps, ISAS["x86_64"]))
     assert found == [
         "u2k",
@@ -151,7 +146,7 @@ def test_the_kernels_own_counter_reads_are_no_stamps(caller):
 
 @pytest.mark.parametrize(("before", "after"), [(2, 2), (3, 1), (3, 0), (0, 0)])
 def test_a_missing_stamp_is_not_papered_over(before, after):
-    steps = stay(*reads(*"f" * before), COPY, *reads(*"f" * after))
+    steps = stay(*[STAMP] * before, CLOCK, COPY, CLOCK, *[STAMP] * after)
     with pytest.raises(FailedError, match="five stamps"):
         spans.stamps_in(steps, ISAS["x86_64"])
 

@@ -34,6 +34,7 @@ exit status:
 environment:
   XPERF_CACHE          where sources and kernels are kept (default: $XDG_CACHE_HOME/xperf)
   XPERF_KERNEL_MIRROR  a URL laid out like kernel.org's pub/linux/kernel, to download from
+  XPERF_KERNEL_KEYS    a URL laid out like the folder keys of kernel.org's pgpkeys.git
   NO_COLOR             if set, there is no colour even on a terminal
 """
 

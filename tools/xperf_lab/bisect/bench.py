@@ -46,7 +46,7 @@ class Bench:
 
     def can_time(self) -> bool:
         """Say whether boots can be timed. Finding out may take a kernel."""
-        return bool(self.variant.box) or self._prepared(self.ends[0]).timed()
+        return bool(self.variant.box) or not self._prepared(self.ends[0]).machine.traits().clock
 
     def trace(self, commit: str) -> model.Trace:
         """Return a commit's trace."""
@@ -69,11 +69,11 @@ class Bench:
         folder = Folder(self.journal / "-".join(commits))
         if not all(folder.has(name, rounds) for name in commits):
             for commit in self._targets.keys() - {base, new}:
-                self._targets.pop(commit).discard()
+                self._targets.pop(commit).machine.discard()
             targets = {name: self._prepared(commit) for name, commit in commits.items()}
-            Campaign(targets, folder, rounds, untestable).run()
-        old, young = (results.new(folder.runs(name)[:rounds]) for name in commits)
-        return old, young
+            Campaign(targets, folder, rounds, untestable, net=False).run()
+        before, after = (results.new(folder.runs(name)[:rounds]) for name in commits)
+        return before, after
 
     def check_series(self, commit: str) -> None:
         """Check out a commit. Raise SeriesMisfitError if it cannot have the stamps asked for."""
@@ -92,7 +92,7 @@ class Bench:
             target = self.lab.target(variant, self.job)
             with self._testing(commit, "build"):
                 self.check_series(commit)
-                target.prepare()
+                target.machine.prepare()
             self._targets[commit] = target
         return self._targets[commit]
 

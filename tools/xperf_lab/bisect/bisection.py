@@ -2,115 +2,91 @@
 """One whole bisection: its place in the cache, the choice of meter, and the final report."""
 
 import shutil
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from xperf_lab import __version__, arguments, files, ui
+from xperf_lab import __version__, ui
 from xperf_lab.bisect.bench import Bench, SeriesMisfitError
 from xperf_lab.bisect.meters import Counts, Timings
 from xperf_lab.bisect.repository import History, Worktree
 from xperf_lab.bisect.search import Finding, Meter, UntestableError, search
+from xperf_lab.campaign import resume
 from xperf_lab.errors import UsageError
-from xperf_lab.kernel import cache, series
+from xperf_lab.kernel import cache
 from xperf_lab.results.text import number, plural, printable
-from xperf_lab.target import Job, Lab, Variant, Workload
+from xperf_lab.target import Job, Lab, Variant
 
 _FILES_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Question:
-    """What to look for. The variant's kernel names the repository; boots is for timings only.
-
-    costly: judge by this class of instructions, and not by all of them.
-    conditions: xperf's --with options.
-    program: record this, and take the probe for a row of the recording.
-    """
+class Hunt:
+    """What to look for.  The variant's kernel names the repository."""
 
     variant: Variant
+    job: Job
     good: str
     bad: str
+    # If the job records a program, this is a row of the recording.
     probe: str
     span: str
+    # Each commit that is timed boots so often.
     boots: int
+    # Only this class of instructions is counted.
     costly: str | None = None
-    conditions: tuple[str, ...] = ()
-    program: Workload | None = None
-
-    @property
-    def job(self) -> Job:
-        """What each boot runs."""
-        if self.program:
-            return Job(self.conditions, tally=False, program=self.program)
-        return Job(("--probe", self.probe, *self.conditions))
 
 
-def bisect(question: Question, restart: bool = False) -> tuple[str, Finding]:
-    """Bisect, or go on with the same question where it was interrupted. Return the report."""
-    history = History(Path(question.variant.kernel.kernel).expanduser())
-    good, bad = history.resolve(question.good), history.resolve(question.bad)
+def bisect(hunt: Hunt, lab: Lab, restart: bool = False) -> tuple[str, Finding]:
+    """Bisect, or go on with the same hunt where it was interrupted. Return the report."""
+    history = History(Path(hunt.variant.kernel.kernel).expanduser())
+    good, bad = history.resolve(hunt.good), history.resolve(hunt.bad)
     if not history.between(good, bad):
         raise UsageError(
-            f"--good {question.good} already contains --bad {question.bad}. "
+            f"--good {hunt.good} already contains --bad {hunt.bad}. "
             "--good is the older commit, also when the later one is faster"
         )
-    question = replace(question, good=good, bad=bad)
-    # One checkout for each repository, so that a later bisection builds incrementally too.
+    hunt = replace(hunt, good=good, bad=bad)
+    # Each repository has one checkout, so that a later bisection builds incrementally too.
     name = cache.digest(str(history.git_dir))
-    with cache.lock(f"bisect-{name}", f"another bisection of {history.folder}"), Lab() as lab:
+    with cache.lock(f"bisect-{name}", f"another bisection of {history.folder}"), lab:
         entry = cache.section("bisections") / name
         tree = Worktree(history, entry / "linux")
         cache.write_record(entry, {"title": str(history.folder.resolve())})
-        journal = entry / f"journal-{_digest(question)}"
+        inputs = resume.fingerprint(hunt.variant, lab.target(hunt.variant, hunt.job), entry)
+        journal = entry / f"journal-{cache.digest(__version__, good, bad, hunt.probe, inputs)}"
         if restart:
             shutil.rmtree(journal, ignore_errors=True)
         elif any(journal.glob("*/*")):
             ui.note("Resuming: what was measured before the interruption is used again")
-        answer = _answer(question, history, tree, lab, journal)
+        answer = _answer(hunt, history, tree, lab, journal)
         shutil.rmtree(journal)
         return answer
 
 
-def _digest(question: Question) -> str:
-    """Name everything that a measurement of one commit depends on."""
-    variant, spec = question.variant, question.variant.kernel
-    filters = arguments.filters(question.conditions)
-    inputs = [
-        files.read_bytes(path).hex()
-        for path in (spec.config, *spec.fragments, *spec.patches, *filters)
-        if path
-    ]
-    inputs += [one.data.hex() for one in series.load(spec.series.resolve())] if spec.series else []
-    settings = (spec.arch, spec.stamps, spec.slim, spec.cflags, spec.cc, asdict(variant.boot))
-    ends, where = (question.good, question.bad), (variant.box, variant.isolate)
-    job = question.probe, question.conditions, repr(question.program), spec.entry_work
-    return cache.digest(__version__, ends, job, settings, where, inputs)
-
-
 def _answer(
-    question: Question, history: History, tree: Worktree, lab: Lab, journal: Path
+    hunt: Hunt, history: History, tree: Worktree, lab: Lab, journal: Path
 ) -> tuple[str, Finding]:
-    asked = question.variant
+    asked = hunt.variant
 
     def attempt(folder: str, stamps: bool, may_time: bool) -> tuple[str, Finding]:
-        ends = question.good, question.bad
+        ends = hunt.good, hunt.bad
         variant = replace(asked, kernel=replace(asked.kernel, stamps=stamps))
-        bench = Bench(tree, variant, lab, question.probe, ends, journal / folder, question.job)
+        bench = Bench(tree, variant, lab, hunt.probe, ends, journal / folder, hunt.job)
         bench.journal.mkdir(parents=True, exist_ok=True)
         for end in reversed(ends):
             bench.check_series(end)
-        timed = may_time and not question.costly and bench.can_time()
-        meter: Meter = Counts(bench, question.span, question.costly)
-        if timed or question.program:
-            meter = Timings(bench, question.span, question.boots if timed else 1)
+        timed = may_time and not hunt.costly and bench.can_time()
+        meter: Meter = Counts(bench, hunt.span, hunt.costly)
+        if timed or hunt.job.program:
+            meter = Timings(bench, hunt.span, hunt.boots if timed else 1)
         finding = search(history, tree, meter, *ends)
-        return _report(question, history, meter, finding), finding
+        return _report(hunt, history, meter, finding), finding
 
     if not (journal / "patch-free").exists():
         try:
             return attempt("as-asked", asked.kernel.stamps, may_time=True)
         except SeriesMisfitError as error:
-            if question.program:
+            if hunt.job.program:
                 raise
             ui.warn(str(error))
     # Counts with and without stamps cannot be mixed, so the ends are measured again.
@@ -118,16 +94,16 @@ def _answer(
     return attempt("patch-free", stamps=False, may_time=bool(asked.box))
 
 
-def _report(question: Question, history: History, meter: Meter, finding: Finding) -> str:
-    row = f"{question.probe}/{question.span}" + (f": {question.costly}" if question.costly else "")
+def _report(hunt: Hunt, history: History, meter: Meter, finding: Finding) -> str:
+    row = f"{hunt.probe}/{hunt.span}" + (f": {hunt.costly}" if hunt.costly else "")
     ends, suspects = finding.ends, finding.suspects
     if finding.before is None:
         lines = [f"The ends do not differ in {row}: {ends}. There is nothing to bisect."]
         if isinstance(meter, Timings) and meter.boots > 1:
             lines.append("That is within the noise. --boots sees more, and --accel exact counts.")
-        elif not (question.costly or question.program):
+        elif not (hunt.costly or hunt.job.program):
             lines.append("A mitigation may take a NOP's place: --costly CLASS looks for that.")
-        return "\n".join([*lines, "", meter.explain(question.good, question.bad)])
+        return "\n".join([*lines, "", meter.explain(hunt.good, hunt.bad)])
 
     if len(suspects) == 1:
         lines = [f"The first bad commit is {history.title(suspects[0])}"]
@@ -143,10 +119,8 @@ def _report(question: Question, history: History, meter: Meter, finding: Finding
     except UntestableError as error:
         ui.warn(str(error))
         lines += ["", "Its parent cannot be measured, so this is the change since --good."]
-        step, finding = (
-            meter.change(question.good, suspects[0]),
-            replace(finding, before=question.good),
-        )
+        step = meter.change(hunt.good, suspects[0])
+        finding = replace(finding, before=hunt.good)
     assert finding.before is not None
     lines += ["", f"{row}: {step}, against {history.title(finding.before)}"]
     if not step.real:

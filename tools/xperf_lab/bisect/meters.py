@@ -46,7 +46,9 @@ class Counts:
     def _count(self, trace: Trace) -> int:
         if self.kind:
             return trace.costly(self.span)[self.kind]
-        return len(trace.within(self.span)) - trace.own(self.span) * (self.span != "instrument")
+        if self.span == "instrument":
+            return len(trace.within(self.span))
+        return len(trace.within(self.span)) - trace.own(self.span)
 
     def explain(self, base: str, new: str) -> str:
         """Compare the two traces."""
@@ -70,7 +72,7 @@ class Timings:
             old, young = self.bench.timings(base, new, rounds)
             if old["runs"][0]["clock"]["unit"] == EMULATED:
                 raise UnsupportedError(
-                    f"{self.bench.variant.box} is emulated, so its times support no verdict; "
+                    "the box is emulated, so its times support no verdict; "
                     "leave the box out, to count instructions"
                 )
             name = self._row(old)
@@ -97,6 +99,7 @@ class Timings:
         """Compare the timings, and then the two traces."""
         table = compare.render(compare.compare(*self.bench.timings(base, new, self.boots)))
         if self.bench.variant.box or self.bench.job.program:
-            return table  # tracing would take two more kernels, or there is no probe to trace
+            # Tracing would take two more kernels, or there is no probe to trace.
+            return table
         traces = self.bench.trace(base), self.bench.trace(new)
         return f"{table}\n{diff.render_instructions(*traces)}"

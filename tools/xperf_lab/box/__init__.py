@@ -1,16 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
 """Real machines: install a kernel beside the usual one, boot it once, and come back."""
 
-from xperf_lab.box.driver import Driver, FellBackError, Limits, drive
+from xperf_lab.box.driver import CommandOutput, Driver, FellBackError, Outcome, drive
 from xperf_lab.box.kernels import install, remove
-from xperf_lab.box.measurement import Boot, CommandOutput, Outcome
 from xperf_lab.box.shell import Shell, UnreachableError
-
-# The names under which these were first released.
-Visit, visit = Driver, drive
+from xperf_lab.box.spec import Boot, BoxSpec, Limits
 
 __all__ = [
     "Boot",
+    "BoxSpec",
     "CommandOutput",
     "Driver",
     "FellBackError",
@@ -18,9 +16,7 @@ __all__ = [
     "Outcome",
     "Shell",
     "UnreachableError",
-    "Visit",
     "drive",
     "install",
     "remove",
-    "visit",
 ]

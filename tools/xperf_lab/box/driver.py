@@ -6,19 +6,24 @@ import os
 import secrets
 import socket
 import subprocess
+import tarfile
+import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from xperf_lab import arguments, cmdline, ui
+from xperf_lab import cmdline, ui
 from xperf_lab.box import boot_options, checks, kernels, oneshot
-from xperf_lab.box.measurement import Boot, Measurement, Outcome
+from xperf_lab.box.session import Session
 from xperf_lab.box.shell import Shell, UnreachableError
+from xperf_lab.box.spec import DEFAULT_TIMEOUT, Boot, Limits
 from xperf_lab.box.survey import Facts, Record, survey
 from xperf_lab.errors import FailedError, LabError, UnsupportedError, UsageError
+from xperf_lab.job import Job, Measurement, Reply, Request, Traits, Workload
+from xperf_lab.results import Result
 
 POLL_SECONDS = 3.0
 
@@ -28,36 +33,42 @@ class FellBackError(FailedError):
 
 
 @dataclass(frozen=True)
-class Limits:
-    """How long to wait, in seconds, and what to try after that."""
+class CommandOutput:
+    """A command's exit status (124 if it ran out of time), and both its streams."""
 
-    # For the box to answer after a reboot.
-    reboot: int = 900
-    # For the box to hear from us, before it reboots itself.
-    lease: int = 300
-    # Run here, once, if the box does not answer in time.
-    reset_command: str | None = None
+    status: int
+    output: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What Driver.boot() gave."""
+
+    result: Result | None
+    outputs: list[CommandOutput]
+    boot_id: str
+    cmdline: str
 
 
 @dataclass
 class Driver:
-    """Drives one box.  boot() calls the public methods after it, in order."""
+    """Drives one box."""
 
     shell: Shell
     release: str | None = None
     limits: Limits = field(default_factory=Limits)
-    # The static xperf for the box.  By default it is built.
+    # This is the static xperf for boot().  By default it is built.
     program: Path | None = None
     stop: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
         self.facts: Facts = survey(self.shell)
-        # Tells this user's interrupted run, which we take over, from somebody else's.
+        # This tells this user's interrupted run, which we take over, from somebody else's.
         identity = f"{socket.gethostname()} {os.getuid()}" if self.shell.host else "local"
         self.owner = hashlib.sha256(identity.encode()).hexdigest()[:8]
         self._usual = None if self.facts.token else self.facts["kernel"]
         self._read_id = f"cat {self.shell.path('/proc/sys/kernel/random/boot_id')}"
-        # The ID of the boot that we have asked to end.
+        # This is the ID of the boot that we have asked to end.
         self._leaving: str | None = None
         self.lost = False
         token = self.facts.token or self.facts["armed"]
@@ -77,32 +88,78 @@ class Driver:
         boot: Boot,
         xperf_args: Sequence[str] | None = (),
         commands: Sequence[str] = (),
-        timeout: int = 1800,
+        timeout: int = DEFAULT_TIMEOUT,
         release: str | None = None,
     ) -> Outcome:
         """Boot once, run xperf (unless xperf_args is None) and then each shell command.
 
         timeout is for each of them.
         """
-        if self.shell.host is None:
-            raise UsageError("a reboot would end this process: drive the box from another machine")
-        token = f"{self.owner}-{secrets.token_hex(4)}"
+        workloads = tuple(Workload("", command, timeout=timeout) for command in commands)
+        job = replace(Job.from_arguments(xperf_args or ()), workloads=workloads)
+        kernel = self.choose(release)
+        measurement = Measurement(job, self.traits(kernel, boot, timeout), self.program)
+        if xperf_args is None:
+            reply = self.serve(kernel, boot, Request(measurement.workloads(), {}))
+            result, ran = None, reply.results
+        else:
+            booted = measurement.read(self.serve(kernel, boot, measurement.request()))
+            result, ran = booted.result, booted.outputs
+        outputs = [CommandOutput(one.status, one.stdout) for one in ran]
+        return Outcome(result, outputs, self.facts["boot_id"], self.facts["cmdline"])
+
+    def choose(self, release: str | None) -> Record:
+        """Return the installed kernel of that release, or else the only one."""
         if release not in (None, self.facts["kernel"]):
             # It may have been installed since the last survey.
             self.facts = survey(self.shell)
-        kernel = kernels.choose(self.facts, release or self.release)
-        if xperf_args is not None:
-            self.send_program(xperf_args)
+        return kernels.choose(self.facts, release or self.release)
+
+    def traits(self, kernel: Record, boot: Boot, timeout: float) -> Traits:
+        """Describe the box as it will be in such a boot."""
+        return Traits(
+            self.facts.arch,
+            timeout,
+            root=self.shell.root + oneshot.ROOT,
+            has_distribution=True,
+            expects_stamps=kernel.stamps and "xperf=off" not in cmdline.split(boot.append),
+            isolated_cpu=boot.isolate,
+        )
+
+    def serve(self, kernel: Record, boot: Boot, request: Request) -> Reply:
+        """Do what is requested, in one boot.  This calls the public methods below, in order."""
+        if self.shell.host is None:
+            raise UsageError("a reboot would end this process: drive the box from another machine")
+        boot, token = boot.needing(request.boot_options), f"{self.owner}-{secrets.token_hex(4)}"
+        self.send(request)
         self.start(kernel, boot, token)
         self.await_reboot()
         self.check_arrival(kernel, boot, token)
-        return Measurement(self.facts, kernel, boot, timeout, self.limits.lease).take(
-            xperf_args, commands
-        )
+        return Session(self.facts, kernel, boot, self.limits.lease).serve(request)
+
+    def send(self, request: Request) -> None:
+        """Copy the files to the box, and run the trial, before a reboot is spent."""
+
+        def executable(member: tarfile.TarInfo) -> tarfile.TarInfo:
+            member.mode |= 0o111
+            return member
+
+        checks.require(self.facts)
+        self._touched = True
+        with tempfile.NamedTemporaryFile(prefix="xperf-") as archive:
+            with tarfile.open(archive.name, "w", dereference=True) as tar:
+                for place, source in request.files.items():
+                    tar.add(source, place.lstrip("/") or ".", filter=executable)
+            script = oneshot.receive_files(self.shell, request.trial)
+            complaint = self.shell.run(script, "copy the files", stdin=Path(archive.name))
+        if complaint:
+            raise UsageError(f"{self.shell.name}: {complaint.strip()}")
 
     def options(self, kernel: Record, boot: Boot) -> list[str]:
         """Return what is added to the usual command line."""
-        words = [*boot_options.SAFETY, *(["xperf=on"] if kernel.stamps else [])]
+        words = list(boot_options.SAFETY)
+        if kernel.stamps:
+            words.append("xperf=on")
         if self.facts.arch == "x86_64" and not kernel.takes_fred:
             words.append("fred=off")
         if boot.isolate is not None:
@@ -127,28 +184,8 @@ class Driver:
         )
         self._then_reboot(script, "set up a one-shot boot")
 
-    def send_program(self, xperf_args: Sequence[str]) -> None:
-        """Copy xperf to the box, and have it check its options before a reboot is spent."""
-        checks.require(self.facts)
-        if arguments.counts_cycles(xperf_args) and self.facts.arch != "arm64":
-            raise UnsupportedError(f"{self.shell.name}: --counter cycles is for arm64")
-        if self.program is None:
-            from xperf_lab.vm import xperf_binary
-
-            self.program = xperf_binary(self.facts.arch)
-        self._touched = True
-        script = oneshot.receive_program(self.shell, xperf_args)
-        if complaint := self.shell.run(script, "copy xperf and start it", stdin=self.program):
-            raise UsageError(f"{self.shell.name}: {complaint.strip()}")
-
-    def send_files(self, archive: Path) -> None:
-        """Unpack a tar file on the box.  It stays until the box is left."""
-        checks.require(self.facts)
-        self._touched = True
-        self.shell.run(oneshot.receive_files(self.shell), "copy the files", stdin=archive)
-
     def _then_reboot(self, script: str, what: str) -> None:
-        # Not the boot ID of the last survey: the lease may have run out since.
+        # The boot ID is read anew, since the lease may have run out after the last survey.
         self._leaving = self.shell.run(f"{script}\n{self._read_id}", what).split()[-1]
         try:
             self.shell.run(oneshot.reboot(self.facts), "reboot", timeout=300)

@@ -1,18 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0
 """The shell text around one boot: arming, the lease, quieting, and going back."""
 
+import math
 import shlex
 from collections.abc import Sequence
 from importlib.resources import files
 
-from xperf_lab import arguments, cmdline
+from xperf_lab import cmdline
 from xperf_lab.box import boot_options, loaders
 from xperf_lab.box.shell import Shell, write_file
 from xperf_lab.box.survey import STATE, Facts, Record
+from xperf_lab.job import Command
 
-PROGRAM = f"{STATE}/xperf"
-# A program to record, with its files; or a seccomp filter.
-CARRIED = f"{STATE}/carried"
+# The files of a request arrive here.
+ROOT = f"{STATE}/files"
 RESUME_UNIT = "xperf-lab-resume.service"
 
 _LEASE = "/run/xperf-lab.lease"
@@ -68,30 +69,21 @@ def arm(
     ])  # fmt: skip
 
 
-def receive_program(shell: Shell, xperf_args: Sequence[str]) -> str:
-    """Store standard input as xperf.  Prints only xperf's complaint about the options, if any."""
-    path = shell.path(PROGRAM)
-    options = () if arguments.is_recording(xperf_args) else xperf_args
+def receive_files(shell: Shell, trial: Sequence[str]) -> str:
+    """Unpack standard input in place of the earlier files.  Print only why a trial failed."""
+    path = shell.path(ROOT)
     return f"""\
-cat >{path}.new
-chmod 755 {path}.new
-mv {path}.new {path}
-{path} --version >/dev/null
-said=$({path} run {shlex.join(options)} --version 2>&1) || printf '%s\\n' "$said\""""
-
-
-def receive_files(shell: Shell) -> str:
-    """Unpack standard input as the carried files."""
-    path = shell.path(CARRIED)
-    return f"rm -rf {path}\nmkdir {path}\ntar -xof - -C {path}"
+rm -rf {path}
+mkdir {path}
+tar -xof - -C {path}
+said=$({shlex.join(trial or ["true"])} 2>&1) || printf '%s\\n' "${{said:-status $?}}\""""
 
 
 def disarm(facts: Facts) -> str:
     """Take away all that arm and a measurement leave on the box."""
     loader = loaders.find(facts)
     names = [_GUARD_SCRIPT, f"{_UNITS}/{boot_options.GUARD_UNIT}", f"{_UNITS}/{RESUME_UNIT}"]
-    names += [f"{STATE}/{name}" for name in ("resume.sh", "xperf", "xperf.new", "armed")]
-    names.append(CARRIED)
+    names += [f"{STATE}/resume.sh", f"{STATE}/armed", ROOT]
     removal = "rm -rf " + " ".join(facts.shell.path(name) for name in names)
     return "\n".join([*([loader.disarm()] if loader else []), removal, "sync"])
 
@@ -147,12 +139,18 @@ def settle(facts: Facts, tune: bool) -> str:
     ])  # fmt: skip
 
 
-def timed(shell: Shell, command: str, seconds: int, lease: int) -> str:
-    """Run command under a time limit and a lease to match. The last line is its status."""
+def timed(shell: Shell, command: Command, lease: int) -> str:
+    """Run command under its time limit and a lease to match.
+
+    The last line of the output has its status and the nanoseconds that it took.
+    """
+    seconds = math.ceil(command.timeout)
     return "\n".join([
         renew(shell, seconds + lease),
-        "status=0",
-        f"timeout --kill-after=10 {seconds} sh -c {shlex.quote(command)} </dev/null || status=$?",
+        f"cd {shlex.quote(command.folder or '.')}",
+        "status=0 began=$(date +%s%N)",
+        f"timeout --kill-after=10 {seconds} {shlex.join(command.argv)} </dev/null || status=$?",
+        "took=$(($(date +%s%N) - began))",
         renew(shell, lease),
-        r"printf '\n%s' $status",
+        r"printf '\n%s %s' $status $took",
     ])  # fmt: skip

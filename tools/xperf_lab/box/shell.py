@@ -25,9 +25,10 @@ _SSH_OPTIONS = (
 )
 _SSH_FAILED = 255
 _AS_ROOT = '[ "$(id -u)" = 0 ] || set -- sudo -n "$@"; exec "$@"'
-# Marks where a script's output starts: login scripts print things too.
+# This marks where a script's output starts: login scripts print things too.
 _BEGIN = "xperf-lab: begin"
-_PREAMBLE = f"export LC_ALL=C PATH=$PATH:/usr/sbin:/sbin; umask 022; set -eu; echo '{_BEGIN}'\n"
+_PREAMBLE = "export LC_ALL=C PATH=$PATH:/usr/sbin:/sbin; umask 022; set -eu; "
+_PREAMBLE += f"echo '{_BEGIN}'; echo '{_BEGIN}' >&2\n"
 
 
 class UnreachableError(FailedError):
@@ -40,7 +41,7 @@ class Shell:
 
     host: str | None
     ssh_config: Path | None = None
-    # Goes in front of every path on the box.
+    # This goes in front of every path, so that tests can use a folder as a box.
     root: str = ""
 
     def __post_init__(self) -> None:
@@ -93,6 +94,17 @@ class Shell:
         privileged: bool = True,
     ) -> str:
         """Run script and return its output. what completes "could not ..." if it fails."""
+        return self.streams(script, what, stdin, timeout, privileged)[0].decode(errors="replace")
+
+    def streams(
+        self,
+        script: str,
+        what: str,
+        stdin: Path | None = None,
+        timeout: float = 1800,
+        privileged: bool = True,
+    ) -> tuple[bytes, bytes]:
+        """Run script as run() does, and return its standard output and standard error."""
         argv = self.argv(script, privileged)
         try:
             with open(stdin, "rb") if stdin else nullcontext(subprocess.DEVNULL) as source:
@@ -107,10 +119,12 @@ class Shell:
             raise UnreachableError(
                 f"{self.name}: could not {what}: no answer within {timeout:.0f} s"
             ) from None
-        _, began, output = done.stdout.decode(errors="replace").partition(_BEGIN + "\n")
+        mark = f"{_BEGIN}\n".encode()
+        _, began, output = done.stdout.partition(mark)
+        errors = done.stderr.split(mark, 1)[-1]
         if done.returncode == 0 and began:
-            return output
-        said = "\n".join(done.stderr.decode(errors="replace").strip().splitlines()[-12:])
+            return output, errors
+        said = "\n".join(errors.decode(errors="replace").strip().splitlines()[-12:])
         said = said or f"exit status {done.returncode}"
         if self.host and (done.returncode == _SSH_FAILED or done.returncode < 0):
             if began:

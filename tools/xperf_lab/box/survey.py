@@ -4,6 +4,7 @@
 import json
 import shlex
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from importlib.resources import files
 
@@ -13,7 +14,7 @@ from xperf_lab.box.shell import Shell
 from xperf_lab.errors import UsageError
 from xperf_lab.results.shapes import read_as
 
-# Everything that xperf-lab remembers on a box.
+# This folder holds all that xperf-lab remembers on a box.
 STATE = "/var/lib/xperf-lab"
 
 _RECORD_FORMAT = "xperf-box-kernel"
@@ -29,7 +30,8 @@ class Record:
     stamps: bool
     initramfs: bool
     image_sha256: str
-    takes_fred: bool = False  # a series without its hooks has no stamps under FRED
+    # A series without FRED's hooks has no stamps under FRED.
+    takes_fred: bool = False
 
     def dumps(self) -> str:
         """Return the one line that the box keeps."""
@@ -114,3 +116,15 @@ exit 1"""
 def read_modules(shell: Shell) -> str:
     """Return the box's /proc/modules."""
     return shell.run(f"cat {shell.path('/proc/modules')}", "list the modules", privileged=False)
+
+
+def read_checksums(shell: Shell, names: Sequence[str]) -> dict[str, str]:
+    """Return the checksum of each name that is a file on the box, or a program on its PATH."""
+    script = f"""\
+for name in {shlex.join(names)}; do
+  path=$name
+  [ -f "$path" ] || path=$(command -v "$name") || continue
+  [ ! -f "$path" ] || printf '%s %s\\n' "$(sha256sum <"$path" | cut -c -16)" "$name"
+done"""
+    lines = shell.run(script, "look at the workloads' files").splitlines() if names else []
+    return {line[17:]: line[:16] for line in lines}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from xperf_lab import cmdline, ui
-from xperf_lab.compare.effect import changed_nothing
+from xperf_lab.compare.effect import changed_nothing, facts
 from xperf_lab.errors import LabError
 from xperf_lab.results.model import EXACT
 from xperf_lab.results.types import Run
@@ -19,8 +19,8 @@ def idle_options(lab: Lab, variant: Variant, job: Job, runs: Sequence[Run]) -> I
     """Boot again without each appended option, and yield a warning for each that was not missed."""
     options = list(dict.fromkeys(cmdline.as_typed(variant.boot.append)))
     groups = [[option] for option in options] if len(options) <= MOST_CONTROL_BOOTS else [options]
-    job = replace(job, tally=False)
-    counted = "the same counts and " if runs[-1]["clock"]["unit"] == EXACT else ""
+    last, exact = runs[-1:], runs[-1]["clock"]["unit"] == EXACT
+    counted = "the same counts and " if exact else ""
     for group in groups:
         name = " ".join(group)
         if name == "xperf=on":
@@ -29,11 +29,12 @@ def idle_options(lab: Lab, variant: Variant, job: Job, runs: Sequence[Run]) -> I
         target = lab.target(replace(variant, boot=replace(variant.boot, append=others)), job)
         try:
             with ui.progress(f"Booting without {name}, to see whether it has an effect"):
-                target.prepare()
-                control = target.boot().result["runs"]
+                control = target.boot(net=False).result["runs"][-1:]
         except LabError:
-            continue  # the measurement needs it, which is effect enough
-        if changed_nothing(control, runs[-1:]):
+            # The measurement needs the option, which is effect enough.
+            continue
+        # One timed boot a side cannot tell whether the figures differ.
+        if changed_nothing(control, last) if exact else not facts(control, last):
             yield (
                 f"{name} had no visible effect: a boot without it gave {counted}the same "
                 "mitigations. It may be the default, overridden, misspelt or not built in."

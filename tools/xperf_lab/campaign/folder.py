@@ -17,6 +17,13 @@ class Folder:
     """Keeps boots, and gives them back."""
 
     path: Path
+    # The folder of one box lies within this one.
+    parent: Path | None = None
+
+    @property
+    def top(self) -> Path:
+        """The folder that the user named."""
+        return self.parent or self.path
 
     def boots(self, variant: str) -> dict[Path, list[Run]]:
         """Return the runs in each file of a variant."""
@@ -45,4 +52,4 @@ class Folder:
 
     def of_box(self, name: str) -> "Folder":
         """Return the folder within this one for the boots of one box."""
-        return Folder(self.path / re.sub(r"^\.", "%2E", quote(name, safe="@")))
+        return Folder(self.path / re.sub(r"^\.", "%2E", quote(name, safe="@")), self.top)

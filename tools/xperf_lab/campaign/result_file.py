@@ -27,7 +27,8 @@ class ResultFile:
     def keep(self, variant: str, number: int, runs: list[results.Run]) -> None:
         self.runs += runs
         if self.path and not files.is_stream(self.path):
-            with suppress(UsageError):  # the last try will say why
+            # If this fails, the last try will say why.
+            with suppress(UsageError):
                 results.save(self.result, self.path)
 
     def __enter__(self) -> None:

@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from xperf_lab import results, ui
-from xperf_lab.errors import LabError
-from xperf_lab.results import Run, recording
+from xperf_lab import process, results, ui
+from xperf_lab.errors import FailedError, LabError
+from xperf_lab.results import Run
 from xperf_lab.target import Booted, Target
 
-MOST_BOOTS = 1000  # of each variant
+# Each variant boots at most so often.
+MOST_BOOTS = 1000
 
 
 class Store(Protocol):
@@ -30,12 +31,19 @@ def stop(variant: str, error: LabError) -> None:
     raise error
 
 
+def require_success(booted: Booted) -> None:
+    """The calls of a program that failed are not those that were meant to be compared."""
+    if booted.recorded and (status := booted.recorded.status):
+        said = process.tail(booted.recorded.stderr)
+        raise FailedError(f"the recorded program ended with status {status}\n{said}".strip())
+
+
 @dataclass
 class Campaign:
     """The first of several targets is the baseline.
 
-    on_failure: if it returns, only that variant is given up.  failures then has its error.
-    where: what starts each message, if other campaigns run beside this one.
+    If on_failure returns, only that variant is given up, and failures has its error.  Each message
+    starts with where, for when other campaigns run beside this one.  net goes to Target.boot().
     """
 
     targets: Mapping[str, Target]
@@ -43,6 +51,7 @@ class Campaign:
     rounds: int
     on_failure: Callable[[str, LabError], None] = stop
     where: str = ""
+    net: bool = True
     failures: dict[str, LabError] = field(default_factory=dict)
 
     def pending(self) -> list[tuple[int, str]]:
@@ -63,13 +72,13 @@ class Campaign:
         # All builds come first: one between two boots would heat the machine for the second.
         for name in dict.fromkeys(name for _, name in self._open(pending)):
             with self.attempt(name):
-                self.targets[name].prepare()
+                self.targets[name].machine.prepare()
         if pending := self._open(pending):
             self._boot_all(pending)
 
     def runs_of(self, variant: str, number: int, booted: Booted) -> list[Run]:
         """Return what is to be stored of a boot."""
-        recording.require_success(booted.result, booted.said)
+        require_success(booted)
         if len(self.targets) == 1:
             return booted.result["runs"]
         return results.label(booted.result, baseline=variant == next(iter(self.targets)))["runs"]
@@ -88,14 +97,15 @@ class Campaign:
 
     def _boot_all(self, pending: list[tuple[int, str]]) -> None:
         began, done = time.monotonic(), 0
-        with ui.progress(f"Booting {self.targets[pending[0][1]].title()}", len(pending)) as advance:
+        first = self.targets[pending[0][1]]
+        with ui.progress(f"Booting {first.machine.title()}", len(pending)) as advance:
             while pending:
                 number, name = pending[0]
                 left = _left((time.monotonic() - began) / done * len(pending)) if done else ""
                 if name:
                     ui.note(f"{self.where}boot {done + 1} of {done + len(pending)}: {name}{left}")
                 with self.attempt(name):
-                    booted = self.targets[name].boot()
+                    booted = self.targets[name].boot(self.net)
                     self.store.keep(name, number, self.runs_of(name, number, booted))
                 rest = self._open(pending[1:])
                 advance(len(pending) - len(rest))

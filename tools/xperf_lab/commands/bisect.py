@@ -2,10 +2,12 @@
 """xperf-lab bisect: since which commit is a crossing more expensive?"""
 
 import argparse
+from dataclasses import replace
 
-from xperf_lab import arguments, vm
 from xperf_lab.commands import Subparsers, options
 from xperf_lab.errors import FailedError, UsageError
+from xperf_lab.job import split_probes
+from xperf_lab.options.declared import BOOTS
 from xperf_lab.results import costly
 
 DESCRIPTION = """\
@@ -40,27 +42,22 @@ def add_parser(subparsers: Subparsers) -> None:
     add = parser.add_argument
     add("--good", required=True, metavar="REV", help="a commit before the change")
     add("--bad", required=True, metavar="REV", help="a commit after it")
-    add("--probe", required=True, metavar="P", help="the probe, such as syscall or fault")
-    options.add_with(parser)
+    add("-p", "--probe", required=True, metavar="P", help="the probe, such as syscall or fault")
+    options.add(parser, ["with"])
     add("--span", default="total", choices=SPANS, help="what to judge by (default: total)")
     add("--costly", metavar="CLASS", help="count only these instructions, such as barrier")
-    add(
-        "--boots",
-        type=options.boot_count,
-        default=5,
-        metavar="N",
-        help="for timings, the boots of each commit; close calls get more (default: %(default)s)",
-    )
+    text = "for timings, the boots of each commit; close calls get more (default: %(default)s)"
+    replace(BOOTS, help=text).add_to(parser, default=5)
     add("--restart", action="store_true", help="forget what an interrupted run has measured")
     options.add_kernel_options(parser)
     options.add_boot_options(parser)
-    options.add_target_options(parser)
+    options.add_target_options(parser, release=False)
     options.add_program(parser, "*")
-    parser.set_defaults(func=main, kernel=None)
+    parser.set_defaults(func=main)
 
 
 def main(args: argparse.Namespace) -> int:
-    from xperf_lab.bisect.bisection import Question, bisect
+    from xperf_lab.bisect.bisection import Hunt, bisect
     from xperf_lab.target import Lab
     from xperf_lab.trace.probe import find_sites
 
@@ -68,22 +65,21 @@ def main(args: argparse.Namespace) -> int:
         raise UsageError("bisect needs --kernel GITDIR, the kernel's git repository")
     if args.boots < FEWEST_BOOTS:
         raise UsageError(f"--boots must be at least {FEWEST_BOOTS}, for an interval")
-    if len(arguments.split_probes(args.probe)) > 1 or args.probe == "all":
+    if len(split_probes(args.probe)) > 1 or args.probe == "all":
         raise UsageError("bisect judges by one probe")
     kind = None if args.costly is None else costly.named(args.costly)
     variant = options.variant(args)
     if kind and (variant.box or args.accel == "kvm"):
         raise UsageError("--costly counts instructions, which takes an emulator")
-    question = Question(
-        variant, args.good, args.bad, args.probe, args.span, args.boots, kind,
-        options.conditions(args), options.program(args),
-    )  # fmt: skip
-    if kind and question.program:
+    job = options.job(args, options.program(args))
+    if kind and job.program:
         raise UsageError("--costly takes a probe, since a recording is not traced")
-    if not (variant.box or question.program):
-        find_sites(args.arch, [args.probe])
-    vm.check_arguments(question.job.xperf_args)
-    Lab().target(variant, question.job).check()
-    report, finding = bisect(question, args.restart)
+    if not job.program:
+        job = replace(job, probes=(args.probe,))
+        if not variant.box:
+            find_sites(variant.kernel.arch, job.probes)
+    hunt = Hunt(variant, job, args.good, args.bad, args.probe, args.span, args.boots, kind)
+    Lab().target(variant, job).check()
+    report, finding = bisect(hunt, Lab(), args.restart)
     print(report, end="")
     return FailedError.status if len(finding.suspects) > 1 else 0

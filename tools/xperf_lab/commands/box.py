@@ -6,28 +6,28 @@ import os
 import re
 import shlex
 import sys
+import threading
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from xperf_lab import files, results, ui
-from xperf_lab.box import Shell, checks, kernels, plan
+from xperf_lab.box import BoxSpec, FellBackError, Shell, checks, kernels, plan
+from xperf_lab.box.local import Rebooting
 from xperf_lab.box.survey import survey
-from xperf_lab.campaign import boxes
 from xperf_lab.campaign.folder import Folder
 from xperf_lab.campaign.parallel import side_by_side
-from xperf_lab.commands import Subparsers
-from xperf_lab.commands.options import boot_count, positive_int
-from xperf_lab.errors import UnsupportedError, UsageError
-from xperf_lab.kernel import KernelSpec
+from xperf_lab.commands import Subparsers, options
+from xperf_lab.errors import FailedError, LabError, UnsupportedError, UsageError
+from xperf_lab.options import specs
+from xperf_lab.options.declared import BOOTS, OPTIONS, from_command_line
+from xperf_lab.options.kinds import filled
 from xperf_lab.package.payload import unpack
-from xperf_lab.target import Job, Lab, Variant
-from xperf_lab.target.local import Rebooting
-from xperf_lab.vm import BootSpec
+from xperf_lab.study.campaign import StudyCampaign
+from xperf_lab.study.model import Study
+from xperf_lab.target import Job, Lab
 
 LOCAL_LOG = "local.log"
-# Options of `run` that are fields of a variant.
-_SAME_NAME = ("release", "isolate", "lease", "measure_timeout", "reset_command")
 PACKAGE_HELP = "a deb, rpm or tar from `xperf-lab build --package`"
 
 
@@ -52,16 +52,12 @@ def add_parser(subparsers: Subparsers) -> None:
             epilog=f"example:\n  xperf-lab box {name} --host lab1{example}",
         )
         where = action.add_mutually_exclusive_group(required=True)
-        where.add_argument(
-            "--host", action="append", metavar="SSH-DESTINATION", help="the box; may be repeated"
-        )
-        where.add_argument(
-            "--place", action="append", metavar="NAME", help="a labgrid place; likewise"
-        )
+        where.add_argument("--host", dest="hosts", action="append", type=filled,
+                           metavar="SSH-DESTINATION", help="the box; may be repeated")  # fmt: skip
+        where.add_argument("--place", dest="places", action="append", type=filled,
+                           metavar="NAME", help="a labgrid place; likewise")  # fmt: skip
         where.add_argument("--local", action="store_true", help="the box is this machine")
-        action.add_argument(
-            "--ssh-config", type=Path, metavar="FILE", help="use this in place of ~/.ssh/config"
-        )
+        options.add(action, ["ssh_config"])
         action.add_argument(
             "-y", "--yes", action="store_true", help="do not ask (install and run --local do)"
         )
@@ -78,54 +74,45 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("what to boot").add_argument
-    add("--release", help="the kernel, if several are installed")
-    add("--append", action="append", default=[], metavar="TEXT", help="options for every boot")
-    add("--variant", action="append", default=[], metavar="NAME=OPTIONS",
-        help="a set of boot options; several take turns, the first as baseline")  # fmt: skip
-    add("--boots", type=boot_count, default=1, metavar="N",
-        help="boots of each variant (default 1)")  # fmt: skip
-    add(
-        "--isolate", type=int, metavar="CPU", help="keep other work off this CPU, and measure on it"
-    )
-    add("--no-tune", action="store_true", help="leave the frequency governor and turbo alone")
+    group = parser.add_argument_group("what to boot")
+    replace(OPTIONS["release"], help="the kernel, if several are installed").add_to(group)
+    group.add_argument(
+        "--variant", action="append", default=[], metavar="NAME=OPTIONS",
+        help="a set of boot options; several take turns, the first as baseline",
+    )  # fmt: skip
+    BOOTS.add_to(group, default=1)
+    options.add(group, ["append", "isolate", "tune"])
 
-    add = parser.add_argument_group("what to measure").add_argument
-    add("--probe", metavar="P,...", help="the probes (default: xperf's)")
-    add(
+    group = parser.add_argument_group("what to measure")
+    options.add(group, ["probes", "xperf"])
+    group.add_argument(
         "--xperf-args",
         default="",
         metavar="TEXT",
         help="more for xperf, as --xperf-args='--detail'",
     )
-    add(
-        "--xperf", type=Path, metavar="FILE", help="a static xperf for the box (default: build one)"
-    )
-    add("-o", "--output", type=Path, default=Path("xperf-results"), metavar="DIR",
-        help="keep the results here, and resume from here (default xperf-results)")  # fmt: skip
+    group.add_argument(
+        "-o", "--output", type=Path, default=Path("xperf-results"), metavar="DIR",
+        help="keep the results here, and resume from here (default: xperf-results)",
+    )  # fmt: skip
 
-    add = parser.add_argument_group("if the box goes quiet").add_argument
-    add("--timeout", type=positive_int, default=900, metavar="SECONDS",
-        help="wait this long after a reboot (default 900)")  # fmt: skip
-    add("--lease", type=positive_int, default=300, metavar="SECONDS",
-        help="the box reboots itself after this long without word (default 300)")  # fmt: skip
-    add("--measure-timeout", type=positive_int, default=1800, metavar="SECONDS",
-        help="the limit for one run of xperf (default 1800)")  # fmt: skip
-    add("--reset-command", metavar="COMMAND",
-        help="run this here if the box does not return; $XPERF_HOST names the box")  # fmt: skip
+    group = parser.add_argument_group("if the box goes quiet")
+    replace(OPTIONS["reboot_timeout"], flags=("--timeout", "--reboot-timeout")).add_to(group)
+    limit = f"the limit for one run of xperf (default: {BoxSpec.timeout})"
+    replace(OPTIONS["timeout"], flags=("--measure-timeout",), help=limit).add_to(group)
+    options.add(group, ["lease", "reset_command"])
 
 
 def main(args: argparse.Namespace) -> int:
     """Carry out one action on each box."""
-    blank = Variant("", KernelSpec(), BootSpec(), ssh_config=args.ssh_config)
-    machines = [replace(blank, host=host) for host in dict.fromkeys(args.host or ())]
-    machines += [replace(blank, place=name) for name in dict.fromkeys(args.place or ())]
+    boxes = [BoxSpec(host=host) for host in dict.fromkeys(args.hosts or ())]
+    boxes += [BoxSpec(place=name) for name in dict.fromkeys(args.places or ())]
     if args.local:
-        machines = [replace(blank, local=Path(getattr(args, "output", ""), LOCAL_LOG).absolute())]
+        boxes = [BoxSpec(local=Path(getattr(args, "output", ""), LOCAL_LOG).absolute())]
     if args.action == "run":
-        return _run(args, machines)
+        return _run(args, {box.name: _study(args, box) for box in boxes})
     with Lab() as lab:
-        shells = [lab.box(machine).access.shell for machine in machines]
+        shells = [lab.box(replace(box, ssh_config=args.ssh_config)).access.shell for box in boxes]
         return {"plan": _plan, "install": _install, "remove": _remove}[args.action](args, shells)
 
 
@@ -183,7 +170,7 @@ def parse_variants(texts: list[str]) -> dict[str, str]:
     """Read each NAME=OPTIONS."""
     variants: dict[str, str] = {}
     for text in texts:
-        name, equals, options = text.partition("=")
+        name, equals, append = text.partition("=")
         if not equals or not re.fullmatch(r"\w[\w.+-]*", name):
             raise UsageError(
                 f"--variant {text!r}: expected NAME=OPTIONS, as in nopti=pti=off, "
@@ -191,57 +178,67 @@ def parse_variants(texts: list[str]) -> dict[str, str]:
             )
         if name in variants:
             raise UsageError(f"--variant {name} is given twice")
-        variants[name] = options
+        variants[name] = append
     return variants or {"default": ""}
 
 
-def _job(args: argparse.Namespace) -> Job:
-    if args.xperf and not args.xperf.is_file():
-        raise UsageError(f"--xperf: there is no file {args.xperf}")
+def _study(args: argparse.Namespace, box: BoxSpec) -> Study:
+    """`box run` is a study of boot options, with the kernel that is installed."""
     try:
-        return Job(
-            (*(["--probe", args.probe] if args.probe else []), *shlex.split(args.xperf_args))
-        )
+        job = Job.from_arguments(shlex.split(args.xperf_args))
     except ValueError as error:
         raise UsageError(f"--xperf-args: {error}") from None
+    values = from_command_line(args)
+    values |= {"host": box.host, "place": box.place}
+    common, named = values.get("append", ()), parse_variants(args.variant)
+    variants = tuple(
+        specs.variant(name, values | {"append": (*common, own)}, local=box.local, installed=True)
+        for name, own in named.items()
+    )
+    job = replace(job, probes=values.get("probes", ()) + job.probes)
+    return Study("", variants, job, args.boots, tuple(named))
 
 
-def _run(args: argparse.Namespace, machines: list[Variant]) -> int:
-    job, folder, boots = _job(args), Folder(args.output), args.boots
-    named, common = parse_variants(args.variant), " ".join(args.append)
-    same = {key: getattr(args, key) for key in _SAME_NAME}
-    same |= {"tune": not args.no_tune, "reboot_timeout": args.timeout, "program": args.xperf}
-    work = [
-        tuple(
-            replace(machine, name=name, boot=BootSpec(f"{common} {options}".strip()), **same)
-            for name, options in named.items()
-        )
-        for machine in machines
-    ]
-    campaigns = [boxes.plan(Lab(), variants, job, folder, boots) for variants in work]
-    for target in (target for campaign in campaigns for target in campaign.targets.values()):
-        target.check()
+def _run(args: argparse.Namespace, studies: dict[str, Study]) -> int:
+    folder = Folder(args.output)
+
+    def pass_over(variant: str, error: LabError) -> None:
+        if args.local or not isinstance(error, FellBackError):
+            raise error
+        ui.error(str(error))
+
+    def campaign(box: str, lab: Lab) -> StudyCampaign:
+        return StudyCampaign(studies[box], lab, folder.of_box(box), f"{box}: ", pass_over)
+
+    def run(box: str, stop: threading.Event) -> None:
+        with Lab(stop) as lab:
+            current = campaign(box, lab)
+            current.run()
+        if current.failures:
+            raise FailedError(f"{box}: did not boot: {', '.join(current.failures)}")
+
+    planned = [campaign(box, Lab()) for box in studies]
+    for one in planned:
+        for target in one.targets.values():
+            target.check()
     if args.local and os.geteuid() != 0:
         raise UnsupportedError("`box run --local` carries on after each reboot: run it as root")
-    if args.local and not args.yes and campaigns[0].pending():
+    if args.local and not args.yes and planned[0].pending():
         _confirm("This reboots the machine that you are on. Go on?")
 
-    settings = {"variants": named, "append": common, "isolate": args.isolate, "tune": same["tune"]}
     with files.claim_folder(folder.path):
-        boxes.require_settings(folder, settings | {"xperf_args": list(job.xperf_args)})
         try:
-            status = side_by_side(work, lambda one, stop: boxes.run(one, job, folder, boots, stop))
+            status = side_by_side(list(studies), run)
         except Rebooting:
             ui.note(f"the log is {folder.path / LOCAL_LOG}; the same command shows the results")
             return 0
-    for variant in (variant for variants in work for variant in variants):
-        if runs := folder.of_box(str(variant.box)).runs(variant.name):
-            print(f"{variant.box}: {variant.name}\n{results.render(results.new(runs))}")
-    remaining = sum(len(campaign.pending()) for campaign in campaigns)
-    ui.note(
-        f"the results so far are in {folder.path}; "
-        f"the same command does the {remaining} boot(s) left"
-        if remaining
-        else f"the results are in {folder.path}"
-    )
+    for box, study in studies.items():
+        for name in study.order:
+            if runs := folder.of_box(box).runs(name):
+                print(f"{box}: {name}\n{results.render(results.new(runs))}")
+    if remaining := sum(len(one.pending()) for one in planned):
+        left = f"the same command does the {remaining} boot(s) left"
+        ui.note(f"the results so far are in {folder.path}; {left}")
+    else:
+        ui.note(f"the results are in {folder.path}")
     return status

@@ -8,8 +8,7 @@ from xperf_lab import files, results
 from xperf_lab.campaign.result_file import ResultFile
 from xperf_lab.campaign.runner import Campaign
 from xperf_lab.commands import Subparsers, options
-from xperf_lab.results import recording
-from xperf_lab.target import Booted, Job, Lab
+from xperf_lab.target import Booted, Lab
 
 DESCRIPTION = """\
 Build a kernel that can record, boot it, and run PROGRAM in it under `xperf record`. The
@@ -45,21 +44,26 @@ class _Relaying(Campaign):
     json = False
 
     def runs_of(self, variant: str, number: int, booted: Booted) -> list[results.Run]:
-        print(booted.said.output, end="", file=sys.stderr if self.json else sys.stdout, flush=True)
-        print(booted.said.messages, end="", file=sys.stderr)
+        assert booted.recorded
+        if self.json:
+            sys.stderr.write(booted.recorded.stdout)
+        else:
+            sys.stdout.buffer.write(booted.recorded.stdout_bytes)
+            sys.stdout.flush()
+        sys.stderr.write(booted.recorded.stderr + booted.table)
         return booted.result["runs"]
 
 
 def main(args: argparse.Namespace) -> int:
     """Run the subcommand."""
-    variant = options.variant(args, args.release)
+    variant = options.variant(args)
     kept = ResultFile(options.output(args))
     with Lab() as lab, kept:
-        target = lab.target(variant, Job(program=options.program(args)))
+        target = lab.target(variant, options.job(args, options.program(args)))
         target.check()
         campaign = _Relaying({"": target}, kept, args.boots)
         campaign.json = args.json
         campaign.run()
     if args.json:
         files.write_output(None, results.dumps(kept.result))
-    return recording.status(kept.result)
+    return max(run["recording"]["status"] for run in kept.runs)

@@ -3,20 +3,20 @@
 
 import argparse
 import sys
-from dataclasses import replace
-from pathlib import Path
 
-from xperf_lab import files, process, results, ui, vm
+from xperf_lab import files, process, results, ui
 from xperf_lab.campaign import effect
 from xperf_lab.campaign.result_file import ResultFile
 from xperf_lab.campaign.runner import Campaign
 from xperf_lab.commands import Subparsers, options
 from xperf_lab.errors import UsageError
-from xperf_lab.kernel import builder, recipe
-from xperf_lab.results import model
+from xperf_lab.job import programs
+from xperf_lab.options.declared import XPERF, keys
+from xperf_lab.results import charts
+from xperf_lab.results.model import annotated, setup_notes
 from xperf_lab.target import Job, Lab, Variant
-from xperf_lab.target.lab import fit_for
-from xperf_lab.vm import accel, emulators, kernel_options
+from xperf_lab.target.variant import with_kernels_for
+from xperf_lab.vm.machine import preview
 
 EPILOG = """\
 examples:
@@ -26,22 +26,6 @@ examples:
   xperf-lab run --emulator bochs --append pti=on
   xperf-lab run --host lab1 --isolate 3 --boots 5 -o lab1.json
 """
-
-# xperf's own options: the placeholder of the value, if there is one, and the help.
-PASSED_ON = {
-    "probe": (
-        "P,...",
-        "what to measure: all, or see `xperf --help` (default: faults and syscalls)",
-    ),
-    "with": ("CONDITION,...", options.WITH_HELP),
-    "samples": ("N", "samples of each probe"),
-    "time": ("SECONDS", "time for each probe, by the guest's clock"),
-    "split": (None, "exit 3 unless the kernel gives stamps"),
-    "no-split": (None, "leave the stamps unused, for the plain round trip"),
-    "detail": (None, "split entry and exit further"),
-    "working-set": ("SIZE", "also time the refill of so much memory, such as 256K"),
-    "counter": ("NAME", "auto, timer, or cycles for the PMU of arm64"),
-}
 
 
 def add_parser(subparsers: Subparsers) -> None:
@@ -56,12 +40,9 @@ def add_parser(subparsers: Subparsers) -> None:
     options.add_kernel_options(parser)
     options.add_boot_options(parser)
     options.add_target_options(parser)
-    group = parser.add_argument_group("options for xperf in the guest")
-    for name, (metavar, text) in PASSED_ON.items():
-        if metavar:
-            group.add_argument(f"--{name}", metavar=metavar, action="append", help=text)
-        else:
-            group.add_argument(f"--{name}", action="store_true", help=text)
+    group = parser.add_argument_group("options for xperf")
+    options.add(group, keys(XPERF))
+    group.add_argument("--histogram", action="store_true", help="draw each distribution")
     options.add_result_options(parser)
     add = parser.add_argument
     add("--no-control", action="store_true", help="skip the boots that check each --append option")
@@ -69,26 +50,15 @@ def add_parser(subparsers: Subparsers) -> None:
     parser.set_defaults(func=main)
 
 
-def xperf_arguments(args: argparse.Namespace) -> list[str]:
-    """Return the options that go to xperf."""
-    words = []
-    for name in PASSED_ON:
-        value = getattr(args, name.replace("-", "_"))
-        if value is True:
-            words.append(f"--{name}")
-        elif value:
-            words += [word for each in value for word in (f"--{name}", each)]
-    return words
-
-
 def main(args: argparse.Namespace) -> int:
     """Run the subcommand."""
-    variant, job = options.variant(args, args.release), Job(tuple(xperf_arguments(args)))
-    vm.check_arguments(job.xperf_args)
-    if args.dry_run:
-        _describe(fit_for([variant], job)[0], job.xperf_args)
-        return 0
+    variant, job = options.variant(args), options.job(args)
     kept = ResultFile(options.output(args))
+    if args.histogram and args.json:
+        raise UsageError("--histogram goes with the table; the JSON always holds the histograms")
+    if args.dry_run:
+        _describe(variant, job)
+        return 0
     with Lab() as lab:
         _measure(args, lab, variant, job, kept)
     return 0
@@ -101,28 +71,26 @@ def _measure(
     target.check()
     with kept:
         Campaign({"": target}, kept, args.boots).run()
-        for text in model.setup_notes(kept.runs) if args.json else ():
-            ui.note(text)
-        for warning in () if args.no_control else effect.idle_options(lab, variant, job, kept.runs):
-            for run in kept.runs:
-                run["warnings"] = [*run.get("warnings", []), warning]
-            if args.json or not ui.is_terminal(sys.stdout):  # else the table shows it
-                ui.warn(warning)
+        if args.json:
+            for text in setup_notes(kept.runs):
+                ui.note(text)
+        if not args.no_control:
+            for warning in effect.idle_options(lab, variant, job, kept.runs):
+                kept.runs = [annotated(run, {"warnings": [warning]}) for run in kept.runs]
+                # A table on the terminal shows the warning anyway.
+                if args.json or not ui.is_terminal(sys.stdout):
+                    ui.warn(warning)
     result = kept.result
     files.write_output(None, results.dumps(result) if args.json else results.render(result))
+    if args.histogram:
+        files.write_output(None, charts.render(result))
 
 
-def _describe(variant: Variant, words: tuple[str, ...]) -> None:
+def _describe(variant: Variant, job: Job) -> None:
     if variant.box:
         raise UsageError("--dry-run is for an emulator; `xperf-lab box plan` looks at a box")
-    spec, boot = variant.kernel, variant.boot
-    boot = vm.boot_for(replace(boot, accel=accel.likely_accel(spec.arch, boot)), words)
-    plan = recipe.prepare(spec)
-    boot = kernel_options.for_release(boot, plan.source.version)
-    command = emulators.of(boot).command(
-        spec.arch, boot, builder.image_path(plan), Path("INITRAMFS"), spec.stamps
-    )
-    print(f"# Linux {plan.title} {'is in the cache' if builder.find(plan) else 'would be built'}.")
-    print(process.quote(command))
-    print("# The initramfs would run:")
-    print(process.quote(vm.xperf_command(boot, words)))
+    programs.check_options(job)
+    (variant,) = with_kernels_for(job, [variant])
+    state, command = preview(variant.kernel, variant.boot, job.boot_options, job.cpus_needed)
+    print(f"# {state}.\n{process.quote(command)}\n# The initramfs would run:")
+    print(process.quote(Lab().target(variant, job).measurement.command().argv))

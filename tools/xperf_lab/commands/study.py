@@ -3,21 +3,20 @@
 
 import argparse
 import threading
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from xperf_lab import files, ui, vm
+from xperf_lab import files, ui
 from xperf_lab.campaign.folder import Folder
 from xperf_lab.campaign.parallel import side_by_side
 from xperf_lab.commands import Subparsers, options
 from xperf_lab.errors import FailedError, UnsupportedError, UsageError
-from xperf_lab.kernel import ARCHES
+from xperf_lab.options.declared import from_command_line
 from xperf_lab.results.text import printable
 from xperf_lab.study import reader, spread, summary
 from xperf_lab.study.campaign import StudyCampaign
 from xperf_lab.study.model import Study
-from xperf_lab.target import Lab, Target
+from xperf_lab.target import Lab
 
 DESCRIPTION = """\
 Measure a baseline and its variants, in an emulator or on lab boxes, and print the overhead of
@@ -51,24 +50,14 @@ def add_parser(subparsers: Subparsers) -> None:
         metavar="NAME",
         help="run only the baseline and this variant; repeatable",
     )
-    add = parser.add_argument_group("in place of the study's own keys").add_argument
-    add("--boots", type=options.boot_count, metavar="N", help="the boots of each variant")
-    add("--arch", type=options.arch_name, choices=list(ARCHES), help="the architecture")
-    add("--kernel", metavar="LINE|DIR|TARBALL", help="the baseline's source")
-    add("--config", type=Path, metavar="FILE", help="the baseline's .config")
-    add("--slim", action="store_true", help="leave out of it what the guest cannot use")
-    add("--cpu-model", metavar="MODEL", help="the baseline's CPU")
-    add("--accel", choices=["auto", "kvm", "exact"], help="how QEMU runs")
+    group = parser.add_argument_group("in place of the keys of the study and its baseline")
+    options.add(group, ["boots", "arch", "kernel", "config", "slim", "cpu_model", "accel"])
     options.add_target_options(parser)
     parser.set_defaults(func=main)
 
 
 def _read(args: argparse.Namespace) -> Study:
-    study = reader.read(reader.locate(args.study), vars(args))
-    try:
-        vm.check_arguments(study.xperf_args)
-    except UsageError as error:
-        raise UsageError(f"{args.study}: {error}") from None
+    study = reader.read(reader.locate(args.study), from_command_line(args))
     names = [variant.name for variant in study.variants]
     for name in args.only:
         if name not in names:
@@ -76,39 +65,38 @@ def _read(args: argparse.Namespace) -> Study:
             raise UsageError(f"{args.study} has no variant {name}{hint}")
     wanted = {names[0], *(args.only or names)}
     variants = tuple(variant for variant in study.variants if variant.name in wanted)
-    return replace(study, variants=variants, boots=args.boots or study.boots)
+    return replace(study, variants=variants)
 
 
-def _targets(name: Path, study: Study, lab: Lab) -> dict[str, Target]:
+def _check(args: argparse.Namespace, study: Study) -> None:
     """Refuse now what would be refused after a build or a reboot."""
-    targets = lab.targets(study.variants, study.job)
-    for variant, target in targets.items():
+    spread.check(study)
+    for variant, target in Lab().targets(study.variants, study.job).items():
         try:
             target.check()
         except UsageError as error:
-            raise UsageError(f"{name}: {variant}: {error}") from None
-    return targets
+            raise UsageError(f"{args.study}: {variant}: {error}") from None
+        except UnsupportedError:
+            # A study that is only checked may be meant for another machine.
+            if not args.dry_run:
+                raise
 
 
 def main(args: argparse.Namespace) -> int:
     study = _read(args)
-    spread.check(study)
+    _check(args, study)
     if args.dry_run:
-        with suppress(UnsupportedError):  # it may be meant for another machine
-            _targets(args.study, study, Lab())
         print(summary.plan(study), end="")
         return 0
     if args.output is None:
         raise UsageError("give the folder for the results with -o DIR, or use --dry-run")
-    _targets(args.study, study, Lab())
     folder = Folder(args.output)
     outcomes: dict[str, str] = {}
 
     def run(name: str, stop: threading.Event) -> None:
         share, store = shares[name], folder.of_box(name) if name else folder
         with Lab(stop) as lab:
-            campaign = StudyCampaign(share, lab.targets(share.variants, share.job), store)
-            campaign.where = f"{name}: " if name else ""
+            campaign = StudyCampaign(share, lab, store, f"{name}: " if name else "")
             campaign.run()
         outcomes[name] = summary.outcome(share, store, campaign.failures)
         if failed := ", ".join(campaign.failures):
@@ -119,8 +107,9 @@ def main(args: argparse.Namespace) -> int:
     with files.claim_folder(folder.path):
         shares = spread.over_places(study, folder) or {"": study}
         status = side_by_side(list(shares), run)
-    blocks = (
-        f"== {printable(name)} ==\n\n" * bool(name) + outcomes[name] for name in sorted(outcomes)
-    )
+    blocks = [
+        f"== {printable(name)} ==\n\n{text}" if name else text
+        for name, text in sorted(outcomes.items())
+    ]
     print("\n".join(blocks), end="")
     return status

@@ -5,12 +5,12 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from xperf_lab import arguments, files, ui, vm
+from xperf_lab import files, ui
 from xperf_lab.commands import Subparsers, options
 from xperf_lab.errors import UsageError
-from xperf_lab.target import Job, Lab, Variant
+from xperf_lab.options.declared import OPTIONS
+from xperf_lab.target import Lab
 from xperf_lab.vm import kernel_options
-from xperf_lab.vm.emulators import EMULATORS
 
 DESCRIPTION = """\
 List every kernel instruction of one crossing, as executed after boot-time patching, with
@@ -34,13 +34,15 @@ def add_parser(subparsers: Subparsers) -> None:
         epilog=EPILOG,
     )
     add = parser.add_argument
-    add("--probe", required=True, metavar="P,...", help="probes, such as syscall or fault")
-    options.add_with(parser)
+    replace(OPTIONS["probes"], help="probes, such as syscall or fault").add_to(
+        parser, required=True
+    )
+    options.add(parser, ["with"])
     add("--json", action="store_true", help="print the trace file in place of the listing")
     add("-o", "--output", type=Path, metavar="FILE", help="write the trace file, and print totals")
     options.add_kernel_options(parser)
     options.add_boot_options(parser)
-    add("--emulator", choices=list(EMULATORS), help="(default: qemu)")
+    options.add(parser, ["emulator"])
     parser.set_defaults(func=main)
 
 
@@ -53,15 +55,12 @@ def main(args: argparse.Namespace) -> int:
     to_file = args.output is not None and str(args.output) != "-"
     if to_file:
         files.check_writable(args.output)
-    boot = options.boot_spec(args)
-    probes = arguments.split_probes(args.probe) or [args.probe]
-    find_sites(args.arch, probes)
-    job = Job(("--probe", ",".join(probes), *options.conditions(args)))
-    vm.check_arguments(job.xperf_args)
-    target = Lab().target(Variant("", options.kernel_spec(args), boot), job)
+    variant, job = options.variant(args), options.job(args)
+    find_sites(variant.kernel.arch, job.probes)
+    target = Lab().target(variant, job)
     target.check()
-    traces = target.trace(probes)
-    for text in kernel_options.notes(args.arch, replace(boot, accel="exact")):
+    traces = target.trace(job.probes)
+    for text in kernel_options.notes(variant.kernel.arch, replace(variant.boot, accel="exact")):
         ui.note(text)
     if to_file:
         files.write_atomic(args.output, model.dumps(*traces))

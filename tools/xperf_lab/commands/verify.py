@@ -42,7 +42,8 @@ def add_parser(subparsers: Subparsers) -> None:
 def main(args: argparse.Namespace) -> int:
     from xperf_lab.verify.checks import verify
 
-    spec, boot = options.kernel_spec(args), options.boot_spec(args)
+    variant = options.variant(args)
+    spec, boot = variant.kernel, variant.boot
     if not spec.stamps or boot.accel == "kvm":
         raise UsageError("verify counts stamps' instructions: it takes no --no-stamps, and no KVM")
     vm.check_boot(spec.arch, boot)
@@ -54,7 +55,8 @@ def main(args: argparse.Namespace) -> int:
         print(f"  {verdict.route:11}{verdict.check:9}{'FAILED' if verdict.problems else outcome}")
         for problem in verdict.problems:
             print(f"      {printable(problem)}")
-        failed += [verdict.check] if verdict.problems else []
+        if verdict.problems:
+            failed.append(verdict.check)
     if failed:
         raise FailedError(f"this kernel is not sound; it fails {', '.join(dict.fromkeys(failed))}")
     return 0

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from xperf_lab import results
 from xperf_lab.compare.comparison import compare
 from xperf_lab.compare.environment import split
-from xperf_lab.compare.verdict import FASTER, SLOWER
+from xperf_lab.compare.verdict import FASTER, INCONCLUSIVE, SLOWER
 from xperf_lab.errors import UsageError
 from xperf_lab.results import Run
 
@@ -17,13 +17,15 @@ NOTHING = (
     "changed nothing: the kernel and the CPU report the baseline's state, and no figure differs"
 )
 
-# Facts that are read from the running system or the built kernel, not from the request.
+# These facts are read from the running system or the built kernel, not from the request.
 _READ_BACK = re.compile(
     r"vulnerabilities\..*|CONFIG_(?!LOCALVERSION$).*|build\.(code|kernel)"
     r"|hostname|cpu_model|microcode|pcid|pcid_enabled|[di]cache_off|isolated|nohz_full"
     r"|clocksource|governor|boost|smt_siblings|preempt|delivery|settings\.with"
 )
 _OPTIONS_SHOWN = 4
+# A row without a verdict has to be within so many percent to count as unchanged.
+_UNCHANGED_PERCENT = 1
 
 
 @dataclass(frozen=True)
@@ -32,21 +34,25 @@ class Effect:
 
     facts: dict[str, str]
     moved: bool
+    # Some figure looks different, but there are too few boots for a verdict.
+    unsure: bool = False
 
     def lines(self) -> list[str]:
         """Say what was in effect."""
         if not self.facts:
-            return [
-                "no state that can be read back, but the figures differ" if self.moved else NOTHING
-            ]
-        options = [f"{name}={value}" for name, value in self.facts.items() if name[:7] == "CONFIG_"]
+            if not (self.moved or self.unsure):
+                return [NOTHING]
+            differ = "differ" if self.moved else "may differ"
+            return [f"no state that can be read back, but the figures {differ}"]
+        options = [f"{k}={value}" for k, value in self.facts.items() if k.startswith("CONFIG_")]
         lines = options[:_OPTIONS_SHOWN]
         if options[_OPTIONS_SHOWN:]:
             lines.append(f"and {len(options) - _OPTIONS_SHOWN} more options")
         for name, value in self.facts.items():
             if name == "build.code":
-                lines += [] if options else ["the kernel's code differs"]
-            elif name[:7] != "CONFIG_":
+                if not options:
+                    lines.append("the kernel's code differs")
+            elif not name.startswith("CONFIG_"):
                 lines.append(f"{name.rpartition('.')[2]}: {value}")
         return lines
 
@@ -56,15 +62,23 @@ def effect(baseline: Sequence[Run], variant: Sequence[Run]) -> Effect:
     try:
         found = compare(results.new(baseline), results.new(variant))
     except UsageError:
-        return Effect(facts(baseline, variant), moved=True)  # another unit or method
+        # They were measured in another unit, or by another method.
+        return Effect(facts(baseline, variant), moved=True)
     moved = any(row.verdict in (SLOWER, FASTER) for row in found.rows)
     moved |= any(one.delta for one in found.costly) or bool(found.only_base or found.only_new)
-    return Effect(facts(baseline, variant), moved)
+    unsure = any(
+        row.verdict == INCONCLUSIVE and abs(row.delta) * 100 > abs(row.base) * _UNCHANGED_PERCENT
+        for row in found.rows
+    )
+    return Effect(facts(baseline, variant), moved, unsure)
 
 
 def changed_nothing(baseline: Sequence[Run], variant: Sequence[Run]) -> bool:
     """Whether a variant cannot be told from the baseline. The figures are looked at last."""
-    return not facts(baseline, variant) and not effect(baseline, variant).moved
+    if facts(baseline, variant):
+        return False
+    found = effect(baseline, variant)
+    return not (found.moved or found.unsure)
 
 
 def facts(baseline: Sequence[Run], variant: Sequence[Run]) -> dict[str, str]:

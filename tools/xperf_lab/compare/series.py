@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from xperf_lab.errors import UsageError
 from xperf_lab.results.model import metric_unit, ordered_spans, time_factor
 from xperf_lab.results.shapes import is_number
-from xperf_lab.results.types import Facts, Metric, Probe, Run
+from xperf_lab.results.types import Clock, Metric, Probe, Run
 
 # Two calibrations of one counter agree far better than this.
 _SAME_RATE = 0.005
@@ -86,7 +86,7 @@ def tick_rate(run: Run) -> float | None:
     """Return the rate of a run's clock, if that is a real clock of a fixed, known rate."""
     clock = run.get("clock") or {}
     hz = clock.get("hz") or 0
-    return float(hz) if clock.get("unit") == "ticks" and is_number(hz) and hz >= 1 else None
+    return float(hz) if clock.get("unit") == "ticks" and hz >= 1 else None
 
 
 def rates_differ(runs: Iterable[Run]) -> bool:
@@ -117,7 +117,7 @@ def in_nanoseconds(run: Run) -> Run:
         }
         for name, probe in (run.get("probes") or {}).items()
     }
-    clock: Facts = scaled(run["clock"], "step") | {"unit": "ns", "scale": scale}
+    clock: Clock = scaled(run["clock"], "step") | {"unit": "ns", "scale": scale}
     return {**run, "clock": clock, "probes": probes}
 
 
@@ -145,7 +145,7 @@ def in_one_time_unit(groups: Sequence[Sequence[Run]]) -> list[list[Run]]:
 
 def _figures(run: Run) -> Iterator[tuple[Series, Point]]:
     clock = run.get("clock") or {}
-    step = clock["step"] if is_number(clock.get("step")) else 0.0
+    step = clock.get("step") or 0.0
     for probe, measured in (run.get("probes") or {}).items():
         pace, split = measured.get("pace"), "u2k" in measured["spans"]
         for span, figures in measured["spans"].items():

@@ -2,9 +2,9 @@
 """The few questions that everyone asks of a run."""
 
 from collections.abc import Iterable
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
-from xperf_lab.results.types import Facts, Metric, Result, Run, Span
+from xperf_lab.results.types import Facts, Metric, Result, Run, Span, StudyMark
 
 FORMAT = "xperf-result"
 VERSION = 1
@@ -58,6 +58,15 @@ def label(result: Result, **keys: Unpack[Run]) -> Result:
     return {**result, "runs": [run | keys for run in result["runs"]]}
 
 
+def annotated(run: Run, keys: Run) -> Run:
+    """Return a copy of run with keys set.  Notes and warnings are added to those that it has."""
+    added: Facts = dict(keys)
+    for key, earlier in (("notes", run.get("notes", [])), ("warnings", run.get("warnings", []))):
+        if texts := added.pop(key, None):
+            added[key] = earlier + texts
+    return cast(Run, {**run, **added})
+
+
 def ordered_spans(names: Iterable[str]) -> list[str]:
     """Sort spans as a crossing passes them. Others, such as "refill", follow the total."""
     rank = {name: place for place, name in enumerate(_SPAN_ORDER)}
@@ -97,9 +106,9 @@ def identity(run: Run) -> str | None:
     return f"{run['started']} {boot_of(run)} {host(run).get('hostname')}"
 
 
-def study_mark(runs: Iterable[Run]) -> dict[str, object]:
+def study_mark(runs: Iterable[Run]) -> StudyMark:
     """Return what a study noted about a boot, if a study made it."""
-    return next((run["study"] for run in runs if run.get("study")), {})
+    return next((run["study"] for run in runs if run.get("study")), StudyMark())
 
 
 def warnings(runs: Iterable[Run]) -> list[str]:

@@ -14,6 +14,7 @@ from xperf_lab.results.document import check_envelope, decode, read_document
 from xperf_lab.results.model import FORMAT, VERSION, host, merge
 from xperf_lab.results.shapes import read_as
 from xperf_lab.results.types import Facts, Result, Run
+from xperf_lab.results.upgrade import upgraded
 
 
 def parse(text: str, origin: str) -> Result:
@@ -70,21 +71,19 @@ def _accept(document: Facts, origin: str) -> Result:
     result = read_as(Result, document, f"{origin}: ")
     if not result["runs"]:
         raise UsageError(f"{origin}: the file holds no runs")
-    for index, run in enumerate(result["runs"]):
-        _check(run, f"{origin}: runs[{index}]")
-    return result
+    runs = (_run(run, f"{origin}: runs[{index}]") for index, run in enumerate(result["runs"]))
+    return {**result, "runs": list(runs)}
 
 
-def _check(run: Any, where: str) -> None:
-    """A key that is null counts as absent."""
-    given = {k: v for k, v in run.items() if v is not None} if isinstance(run, dict) else run
-    found = read_as(Run, given, f"{where}.")
+def _run(stored: Any, where: str) -> Run:
+    found = read_as(Run, upgraded(read_as(dict, stored, f"{where}.")), f"{where}.")
     if not found.get("probes") and not found.get("metrics"):
         raise UsageError(f"{where} has neither probes nor metrics")
     if found.get("probes"):
         read_as(int, found.get("method"), f"{where}.method.")
         read_as(str, found.get("clock", {}).get("unit"), f"{where}.clock.unit.")
     read_as(dict, host(found).get("vulnerabilities") or {}, f"{where}.host.vulnerabilities.")
+    return found
 
 
 def _candidates(folder: Path) -> Iterator[Path]:

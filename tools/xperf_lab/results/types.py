@@ -47,26 +47,68 @@ class Metric(TypedDict, total=False):
     summary: bool
 
 
+class Clock(TypedDict, total=False):
+    unit: str
+    source: str
+    hz: float | None
+    step: float | None
+    # compare sets this on its own copies, whose ticks it has turned into nanoseconds.
+    scale: float
+
+
+# One of these keys is a word of Python's, so a class statement cannot declare them.
+Settings = TypedDict(
+    "Settings",
+    {
+        "samples": float | None,
+        "time": float | None,
+        "detail": bool,
+        "working_set": int,
+        "caches_off": bool,
+        "with": str,
+    },
+    total=False,
+)
+
+
+class Recording(TypedDict, total=False):
+    command: list[str]
+    status: int
+    crossing_share: float | None
+    lost: int
+
+
+class StudyMark(TypedDict, total=False):
+    title: str
+    fingerprint: str
+    inputs: dict[str, str]
+    incomplete: bool
+    in_effect: bool
+    position: int
+    note: str
+    published: Facts
+
+
 class Run(TypedDict, total=False):
     method: int
     tool: str
     started: Any
     partial: bool
-    clock: Facts
+    clock: Clock
     host: Facts
     environment: Facts
     findings: list[Facts]
     checks: list[Facts]
     stamps: Facts
-    settings: Facts
-    recording: Facts
+    settings: Settings
+    recording: Recording
     probes: dict[str, Probe]
     skipped: Facts
     bounds: Facts
     metrics: dict[str, Metric]
     build: Facts
     box: Facts
-    study: Facts
+    study: StudyMark
     workload: str
     boot: Any
     variant: str

@@ -20,7 +20,9 @@ def warnings(study: Study, variant: Variant, runs: Sequence[Run]) -> list[str]:
 
 def unmet(variant: Variant, runs: Sequence[Run]) -> str | None:
     """Explain a variant whose feature the kernel did not turn on, as on a CPU without it."""
-    for run in runs if variant.expect else ():
+    if not variant.expect:
+        return None
+    for run in runs:
         states = {"delivery": (run.get("environment") or {}).get("delivery")}
         states |= host(run).get("vulnerabilities") or {}
         if not any(fnmatchcase(f"{name}: {states[name]}", variant.expect) for name in states):

@@ -2,31 +2,27 @@
 """A study, with everything that its variants inherit worked out."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from xperf_lab.results.published import Published
-from xperf_lab.target import Job, Variant, Workload
+from xperf_lab.target import Job, Variant
+
+TIMED_BOOTS = 10
 
 
 @dataclass(frozen=True)
 class Study:
-    """The first variant is the baseline. Relative paths start from folder.
-
-    order: the names of all variants in the file, though only some may be run.
-    program: what is recorded, in place of probes.
-    """
+    """The first variant is the baseline."""
 
     title: str
-    folder: Path
     variants: tuple[Variant, ...]
-    xperf_args: tuple[str, ...]
-    workloads: tuple[Workload, ...] = ()
+    job: Job
     boots: int | None = None
+    # These are the names of all variants in the file, though only some may be run.
     order: tuple[str, ...] = ()
-    program: Workload | None = None
     published: Published | None = None
 
     @property
-    def job(self) -> Job:
-        """What each boot runs."""
-        return Job(self.xperf_args, self.workloads, self.folder, program=self.program)
+    def rounds(self) -> int:
+        """How often each variant boots.  Counts need one boot; a workload's times do not."""
+        exact = all(one.counts_instructions for one in self.variants) and not self.job.workloads
+        return self.boots or (1 if exact else TIMED_BOOTS)

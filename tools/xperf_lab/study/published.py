@@ -5,15 +5,15 @@ import re
 from collections.abc import Collection, Sequence
 
 from xperf_lab import ui
+from xperf_lab.options.toml_file import Section
 from xperf_lab.results.published import NO_CHANGE, Published, Row
-from xperf_lab.study.table import Table
 
 MOST_ROWS = 200
 
 _FIGURE = re.compile(r"[-+]?[0-9]{1,9}(\.[0-9]+)?%?")
 
 
-def read(section: Table, known: Collection[str]) -> Published:
+def read(section: Section, known: Collection[str]) -> Published:
     """Check the table against the names of the study's variants."""
     section.allow(("source", "variants", "why", "row"), "[published]")
     source, variants = section.text("source"), section.texts("variants")
@@ -29,7 +29,7 @@ def read(section: Table, known: Collection[str]) -> Published:
     return Published(source, rows, section.text("why") or "")
 
 
-def _row(section: Table, variants: Sequence[str]) -> Row:
+def _row(section: Section, variants: Sequence[str]) -> Row:
     section.allow(("name", "percent", "why"), "[[published.row]]")
     name, words = section.text("name"), (section.text("percent") or "").split()
     if not name:

@@ -8,24 +8,34 @@ variants.  Its boots go into a folder of its own, where they also say which shar
 from dataclasses import replace
 from urllib.parse import unquote
 
+from xperf_lab.box import place
 from xperf_lab.campaign.folder import Folder
 from xperf_lab.errors import UsageError
 from xperf_lab.study.model import Study
-from xperf_lab.target import Lab, Variant, place
+from xperf_lab.target import Lab, Variant
+
+
+def _tags(variant: Variant) -> tuple[str, ...]:
+    return variant.box.place_tags if variant.box else ()
+
+
+def _at(name: str, variant: Variant) -> Variant:
+    assert variant.box
+    return replace(variant, box=replace(variant.box, place=name, place_tags=()))
 
 
 def check(study: Study) -> None:
     """Refuse tags that some variants lack."""
-    if len({variant.place_tags for variant in study.variants}) > 1:
+    if len(set(map(_tags, study.variants))) > 1:
         raise UsageError("place_tags must be the same for all variants; place can differ")
 
 
 def over_places(study: Study, folder: Folder) -> dict[str, Study]:
     """Return the share of each place, or nothing if the study names no tags."""
     baseline, *others = study.variants
-    if not baseline.place_tags:
+    if not baseline.box or not baseline.box.place_tags:
         return {}
-    free = place.matching(baseline.place_tags)
+    free = place.matching(baseline.box.place_tags)
     shares: dict[str, list[Variant]] = {}
     for file in sorted(folder.path.glob("*/*/boot-1.json")):
         share = shares.setdefault(unquote(file.parents[1].name), [])
@@ -34,13 +44,14 @@ def over_places(study: Study, folder: Folder) -> dict[str, Study]:
     for name in filter(free.get, free):
         shares.setdefault(name, [])
     if not shares:
-        with Lab() as lab:  # waits for its turn
-            shares[str(lab.box(baseline).access.place)] = []
+        # None is free, so this waits for the first that is.
+        with Lab() as lab:
+            shares[str(lab.box(baseline.box).access.place)] = []
     for variant in others:
         if variant not in placed:
             min(shares.values(), key=len).append(variant)
     used = {name: share for name, share in shares.items() if share} or {next(iter(shares)): []}
     return {
-        name: replace(study, variants=tuple(replace(v, place=name) for v in (baseline, *share)))
+        name: replace(study, variants=tuple(_at(name, one) for one in (baseline, *share)))
         for name, share in used.items()
     }

@@ -11,26 +11,28 @@ from xperf_lab.report import as_text
 from xperf_lab.report.analysis import analyse
 from xperf_lab.report.grouping import Input, group
 from xperf_lab.results.text import plural, printable, table, wrap
-from xperf_lab.study import campaign
 from xperf_lab.study.expected import pcid_warning, unmet
 from xperf_lab.study.model import Study
-from xperf_lab.target.lab import fit_for
+from xperf_lab.target.variant import with_kernels_for
 from xperf_lab.vm.emulators import EMULATORS
 
 
 def plan(study: Study) -> str:
     """Show each variant with all that it inherits."""
     rows = [["variant", "runs on", "kernel", "boot options"]]
-    for variant in fit_for(study.variants, study.job):
-        built = not variant.box or any(v.builds for v in study.variants if v.box == variant.box)
-        kernel = variant.kernel.title() if built else variant.release or "as installed"
-        emulator = EMULATORS[variant.boot.emulator].TITLE
-        place = variant.box or f"{emulator} {variant.boot.cpu_model or ''}".strip()
+    for variant in with_kernels_for(study.job, study.variants):
+        box, boot = variant.box, variant.boot
+        emulator = f"{EMULATORS[boot.emulator].TITLE} {boot.cpu_model or ''}".strip()
+        kernel = variant.kernel.title()
+        if box and not box.builds:
+            kernel = box.release or "as installed"
         conditions = "".join(f" --with {one}" for one in variant.conditions)
-        rows.append([variant.name, place, kernel, (variant.boot.append + conditions).strip()])
-    xperf = f"xperf record -- {study.program.command}" if study.program else "xperf"
-    names = ", ".join([xperf, *(workload.name for workload in study.workloads)])
-    last = f"{plural(campaign.boots(study), 'boot')} of each, running {names}"
+        options = (boot.append + conditions).strip()
+        rows.append([variant.name, box.name if box else emulator, kernel, options])
+    program = study.job.program
+    xperf = f"xperf record -- {program.command}" if program else "xperf"
+    names = ", ".join([xperf, *(workload.name for workload in study.job.workloads)])
+    last = f"{plural(study.rounds, 'boot')} of each, running {names}"
     return "\n".join(
         [printable(study.title), "", *table(rows, left=range(4)), "", printable(last), ""]
     )

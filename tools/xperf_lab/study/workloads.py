@@ -7,32 +7,33 @@ from typing import cast
 
 from xperf_lab import process
 from xperf_lab.errors import UsageError
+from xperf_lab.job import CommandResult, Workload
 from xperf_lab.results import Run
 from xperf_lab.results.types import Metric
-from xperf_lab.target import Booted, Workload
 
-# What a workload's run shares with xperf's. The clock tells whether its times are emulated.
+# A workload's run shares these with xperf's. The clock tells whether its times are emulated.
 _SHARED = ("clock", "host", "environment", "settings", "build", "boot", "started")
 
 
-def runs_of(workloads: Sequence[Workload], booted: Booted) -> tuple[list[Run], list[str]]:
-    """Return the workloads' runs, and a message for each workload that gave none."""
+def runs_of(
+    workloads: Sequence[Workload], outputs: Sequence[CommandResult], measured: Run
+) -> tuple[list[Run], list[str]]:
+    """Return the runs of the workloads beside xperf's, and a message for each that gave none."""
     found: dict[str, list[Run]] = {}
     failures = []
-    for workload, (status, text) in zip(workloads, booted.outputs, strict=True):
+    for workload, ran in zip(workloads, outputs, strict=True):
         try:
-            if status:
-                raise UsageError(f"workload {workload.name} ended with status {status}")
-            found[workload.name] = _read(workload, text)
+            if ran.status:
+                raise UsageError(f"workload {workload.name} ended with status {ran.status}")
+            found[workload.name] = _read(workload, ran)
         except UsageError as error:
-            failures.append(f"{error}\n{process.tail(text, 5)}".rstrip())
+            failures.append(f"{error}\n{process.tail(ran.stdout + ran.stderr, 5)}".rstrip())
 
     # Two workloads may print a figure of the same name. They are no repeats of each other.
     owners = defaultdict(set)
     for name, runs in found.items():
         for metric in (metric for run in runs for metric in run["metrics"]):
             owners[metric].add(name)
-    measured = booted.result["runs"][0]
     shared = cast(Run, {key: value for key, value in measured.items() if key in _SHARED})
     labelled: list[Run] = []
     for name, runs in found.items():
@@ -41,19 +42,23 @@ def runs_of(workloads: Sequence[Workload], booted: Booted) -> tuple[list[Run], l
                 f"{name}: {metric}" if len(owners[metric]) > 1 else metric: figure
                 for metric, figure in run["metrics"].items()
             }
-            labelled.append(run | shared | {"metrics": metrics, "workload": name})
+            labelled.append({**run, **shared, "metrics": metrics, "workload": name})
     return labelled, failures
 
 
-def _read(workload: Workload, text: str) -> list[Run]:
+def _read(workload: Workload, ran: CommandResult) -> list[Run]:
     # Every command loads this module, and `make run` has no library for XML.
     from xperf_lab import importers
     from xperf_lab.importers.numbers import parse_number
 
-    origin = f"workload {workload.name}"
+    origin, text = f"workload {workload.name}", ran.stdout + ran.stderr
     if workload.pattern is None:
         try:
-            return importers.parse(text, origin)
+            return importers.parse_one_setup(text, origin)
+        except importers.NoFiguresError:
+            took = Metric(value=ran.seconds, unit="s", better="lower")
+            note = f"The {origin} printed no figure that xperf knows, so its figure is its time."
+            return [{"metrics": {workload.name: took}, "notes": [note]}]
         except UsageError as error:
             raise UsageError(f"{error} For other output, give a pattern.") from None
     runs: list[Run] = []

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """The symbols and code of an ELF file: vmlinux, or xperf itself."""
 
-import hashlib
 import struct
 from bisect import bisect_right
 from pathlib import Path
@@ -56,7 +55,9 @@ class Image:
         )
         self._segments = [
             (segment["p_vaddr"], segment["p_filesz"], segment["p_offset"])
-            for segment in elf.iter_segments("PT_LOAD")
+            # Ubuntu 22.04's pyelftools cannot choose segments by type.
+            for segment in elf.iter_segments()
+            if segment["p_type"] == "PT_LOAD"
         ]
         names = strings.data()
         self.addresses: dict[str, int] = {}
@@ -95,13 +96,6 @@ class Image:
                     stream.seek(offset + address - start)
                     return stream.read(min(size, start + length - address))
         return b""
-
-
-def text_digest(path: Path) -> str:
-    """Return a name that two kernels share if the compiler made the same code for both."""
-    with path.open("rb") as stream:
-        text = ELFFile(stream).get_section_by_name(".text")
-        return hashlib.sha256(text.data() if text else b"").hexdigest()[:12]
 
 
 def _preference(symbol: Symbol) -> tuple[bool, int, str]:

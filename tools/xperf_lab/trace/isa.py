@@ -55,7 +55,7 @@ ISAS = {
         waits=(b"\xf4", b"\x0f\x01\xc9"),  # hlt, mwait
         call=re.compile(r"(notrack )?callq? "),
         counter_read=re.compile(_X86_COUNTER),
-        counted_entry=re.compile("syscall|ud2"),
+        counted_entry=re.compile("syscall|ud2|call"),
         addresses=_table(*_SYMBOLS, (r"0xffff[0-9a-f]{12}", "ADDRESS")),
         costly=_table(
             (r"movq? %\w+, %cr3$", costly.TABLES),
@@ -88,7 +88,7 @@ ISAS = {
         waits=(b"\x7f\x20\x03\xd5",),  # wfi
         call=re.compile(r"bl(r\w*)? "),
         counter_read=re.compile(_ARM64_COUNTER),
-        counted_entry=re.compile("svc|udf"),
+        counted_entry=re.compile("svc|udf|bl "),
         addresses=_table(*_SYMBOLS, (r"^(adrp \w+), .*", r"\1, PAGE")),
         costly=_table(
             (r"msr ttbr[01]_el1", costly.TABLES),

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from xperf_lab import arguments, ui, vm
+from xperf_lab import ui
 from xperf_lab.errors import UsageError
+from xperf_lab.job import Job, programs
+from xperf_lab.job.model import OWN_CALL
 from xperf_lab.trace.decode import disassemble
 from xperf_lab.trace.elf import Image
 from xperf_lab.trace.isa import ISAS
@@ -47,19 +49,19 @@ class Site:
 
 def find_sites(arch: str, probes: Sequence[str], cycles: bool = False) -> list[Site]:
     """Return the sites of one run of the xperf that guests get.  arm64 has one for each counter."""
-    image, probes = _image(vm.xperf_binary(arch)), list(dict.fromkeys(probes))
+    image, probes = _image(programs.xperf_binary(arch)), list(dict.fromkeys(probes))
     labels = (name.removeprefix(_SITE) for name in image.addresses if name.startswith(_SITE))
     known = sorted(label.replace("_", "-") for label in labels if not _NO_PROBE.search(label))
-    own = [probe for probe in probes if probe.startswith(arguments.OWN_CALL)]
-    vm.check_arguments(["--probe", ",".join(own)] if own else [])
+    own = [probe for probe in probes if probe.startswith(OWN_CALL)]
+    programs.check_options(Job(probes=tuple(own)))
     for probe in probes:
         if probe not in known + own:
             hint = ui.suggestion(probe, known) or f"; choose one of {', '.join(known)}"
             raise UsageError(f"there is no probe {probe!r}{hint}")
     stubs = (f"own_{own.index(p)}" if p in own else p.replace("-", "_") for p in probes)
+    suffix = "_cycles" if cycles else ""
     return [
-        _site(arch, image, probe, stub + "_cycles" * cycles)
-        for probe, stub in zip(probes, stubs, strict=True)
+        _site(arch, image, probe, stub + suffix) for probe, stub in zip(probes, stubs, strict=True)
     ]
 
 
@@ -82,6 +84,7 @@ def _site(arch: str, image: Image, probe: str, stub: str) -> Site:
     counted = bool(isa.counted_entry.match(texts[places[site]]))
     user = {"u2k": places[site] - reads[0] + counted, "k2u": reads[-1] - places[resume]}
     if len(reads) > 2:
-        del user["u2k"]  # it depends on where in the loop an interrupt lands
+        # Its u2k depends on where in the loop the interrupt lands.
+        del user["u2k"]
     code, settled = image.code(site, address - site), image.addresses["series_add"]
     return Site(probe, site, resume, code, user, sum(user.values()) - 1, settled)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from xperf_lab import arguments, ui, vm
+from xperf_lab import ui, vm
 from xperf_lab.errors import FailedError, UnsupportedError
+from xperf_lab.job import Job, Measurement
 from xperf_lab.kernel import Kernel
 from xperf_lab.trace import spans, step_bochs, step_qemu
 from xperf_lab.trace.decode import Decoded, decode
@@ -16,41 +17,36 @@ from xperf_lab.trace.lines import source_lines
 from xperf_lab.trace.model import Instruction, Trace
 from xperf_lab.trace.probe import Site, find_sites
 from xperf_lab.trace.steps import Steps, in_kernel
-from xperf_lab.vm import emulators
+from xperf_lab.vm import emulators, machine
 
 _DEBUGGERS = {"qemu": step_qemu.step, "bochs": step_bochs.step}
 
 
-def record(kernel: Kernel, boot: vm.BootSpec, probe: str) -> Trace:
-    """Return the usual crossing of a probe, whatever accelerator the boot asks for."""
-    return record_all(kernel, boot, [probe])[0]
-
-
 def record_all(
-    kernel: Kernel, boot: vm.BootSpec, probes: Sequence[str], conditions: Sequence[str] = ()
+    kernel: Kernel, boot: vm.BootSpec, probes: Sequence[str], job: Job | None = None
 ) -> list[Trace]:
-    """The same for several in one boot, given xperf's --with options."""
+    """Return the usual crossing of each probe, whatever accelerator the boot asks for."""
     sites = find_sites(kernel.arch, probes)
     with ui.progress(f"Tracing {', '.join(probes)} on Linux {kernel.release}"):
-        return follow(kernel, boot, sites, conditions, with_lines=True)
+        return follow(kernel, boot, sites, job or Job(), with_lines=True)
 
 
 def follow(
-    kernel: Kernel,
-    boot: vm.BootSpec,
-    sites: Sequence[Site],
-    xperf_args: Sequence[str] = (),
-    with_lines: bool = False,
+    kernel: Kernel, boot: vm.BootSpec, sites: Sequence[Site], job: Job, with_lines: bool = False
 ) -> list[Trace]:
-    """Trace several probes in one boot."""
+    """Trace several probes in one boot, with the job's other options."""
     emulator = emulators.of(boot)
     if boot.emulator not in _DEBUGGERS:
         raise UnsupportedError(f"{emulator.TITLE} cannot be stepped")
-    probes = ",".join(site.probe for site in sites)
-    words, files = arguments.carried(["--probe", probes, *xperf_args])
-    boot = vm.boot_for(replace(boot, accel="exact", timeout=boot.timeout * len(sites)), words)
-    stepped = _DEBUGGERS[boot.emulator](kernel, boot, vm.xperf_command(boot, words), files, sites)
     image, origin = Image(kernel.vmlinux), kernel.describe()
+    if kernel.stamps and not image.marks:
+        raise UnsupportedError("this kernel's series is of an earlier method: rebuild the kernel")
+    job = replace(job, probes=tuple(site.probe for site in sites))
+    boot = replace(boot, accel="exact", timeout=boot.timeout * len(sites))
+    boot = machine.widened(boot, job.boot_options, job.cpus_needed)
+    measurement = Measurement(job, machine.traits_of(kernel.arch, boot))
+    command, files = list(measurement.command().argv), measurement.files()
+    stepped = _DEBUGGERS[boot.emulator](kernel, boot, command, files, sites)
     environment = {
         "kernel": kernel.release,
         "compiler": origin["compiler"].partition(";")[0],
@@ -60,8 +56,8 @@ def follow(
         "cpu_model": emulator.cpu_model(kernel.arch, boot),
         "append": boot.append,
     }
-    if conditions := arguments.values(words, "--with"):
-        environment["with"] = ",".join(sorted(",".join(conditions).split(",")))
+    if job.conditions:
+        environment["with"] = ",".join(sorted(map(str, measurement.placed().conditions)))
 
     def trace(site: Site, steps: Steps) -> Trace:
         if not steps.usual:
@@ -69,7 +65,7 @@ def follow(
         stays = _stays(kernel.arch, image, steps)
         decoded = [step for stay in stays for step in stay]
         names, stamped = _spans(kernel.arch, stays)
-        addresses = [step.address for step in decoded if with_lines]
+        addresses = [step.address for step in decoded] if with_lines else []
         lines = source_lines(image, addresses, f"{kernel.cross_compile}addr2line")
         instructions = tuple(
             Instruction(s.symbol, s.offset, s.text, span, lines.get(s.address), s.own)

@@ -39,8 +39,6 @@ _HANDLER = re.compile(
 )
 # Where the exit starts at the latest, in a crossing that calls no handler.
 _EXIT = re.compile(r"\w*exit_to_user\w*|irqentry_exit|error_return|ret_to_user")
-# Functions that may read the counter before the handler, for time accounting or entropy.
-_CLOCK = re.compile(r"clock|read_tsc|arch_counter|random|crng")
 
 
 def awake(path: Iterable[Decoded | None], isa: Isa) -> Iterator[Decoded | None]:
@@ -56,20 +54,15 @@ def awake(path: Iterable[Decoded | None], isa: Isa) -> Iterator[Decoded | None]:
 def stamps_in(stay: Sequence[Decoded], isa: Isa) -> tuple[list[int], list[int]] | None:
     """Return the places of the stamps before the copy and after it, if the stay was stamped.
 
-    The kernel reads the counter for its clocks too.  The first series has no marks, and there
-    a stamp is told by its place.
+    The kernel reads the counter for its clocks too, so only reads that are marked as ours count.
     """
     reads = [place for place, step in enumerate(stay) if isa.counter_read.match(step.text)]
     reads = [place for place in reads if stay[place].symbol != WAKE]
     copy = [place for place, step in enumerate(stay) if step.symbol.startswith(_COPY)]
     if not copy:
         return None
-    before, after = [p for p in reads if p < copy[0]], [p for p in reads if p > copy[-1]]
-    if any(step.own for step in stay):
-        before, after = ([p for p in places if stay[p].own] for places in (before, after))
-    else:
-        starts = [place for place in before if not _CLOCK.search(stay[place].symbol)][:2]
-        before, after = sorted({*starts, *before[-1:]}), sorted({*after[:1], *after[-1:]})
+    before = [place for place in reads if stay[place].own and place < copy[0]]
+    after = [place for place in reads if stay[place].own and place > copy[-1]]
     if len(before) - 2 not in _ENTRY or len(after) - 1 not in _EXIT_PARTS:
         found = ", ".join(stay[place].symbol for place in reads)
         raise FailedError(

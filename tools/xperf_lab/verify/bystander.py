@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from xperf_lab import vm
+from xperf_lab.job import programs
 from xperf_lab.kernel import DEFAULT_LINE, Kernel, patches, series
-from xperf_lab.vm import programs
 
 SOURCE = Path(__file__).with_name("canary")
 CROSSINGS = 30_000

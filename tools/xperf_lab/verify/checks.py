@@ -9,6 +9,7 @@ from pathlib import Path
 
 from xperf_lab import vm
 from xperf_lab.errors import FailedError, LabError, UnsupportedError, UsageError
+from xperf_lab.job import Job
 from xperf_lab.kernel import Kernel, KernelSpec, build
 from xperf_lab.results.model import PARTS
 from xperf_lab.trace.model import Trace
@@ -39,15 +40,18 @@ def verify(spec: KernelSpec, kernel: Kernel, boot: vm.BootSpec) -> Iterator[Verd
     # One that does not boot at all would run into the time limit once for each check.
     vm.run_guest(kernel, replace(boot, accel="exact"), [[vm.XPERF, "--version"]])
     padded = functools.cache(lambda: _with_nops(spec))
-    fred = "CONFIG_X86_FRED" in kernel.describe()["options"]
-    for name in [*ROUTES[spec.arch], *[FRED] * fred]:
+    names = list(ROUTES[spec.arch])
+    if "CONFIG_X86_FRED" in kernel.describe()["options"]:
+        names.append(FRED)
+    for name in names:
         routed = on_route(spec.arch, name, replace(boot, accel="exact"))
         if name == FRED and (why := _without_fred(kernel, routed)):
             yield Verdict("all", name, [], why)
             continue
         route = _Route(kernel, routed, padded)
         checks = {"spans": route.spans, "edges": route.edges, "handler": route.handler}
-        checks |= {"switch": route.switch} if "switch" in name else {}
+        if "switch" in name:
+            checks["switch"] = route.switch
         checks |= {"nops": route.nops, "canary": route.canary}
         yield from (_verdict(check, name, run) for check, run in checks.items())
 
@@ -102,8 +106,9 @@ class _Route:
 
     @functools.cached_property
     def _traces(self) -> list[Trace]:
-        self._counts  # noqa: B018 (a probe that gives no stamps would only waste a long wait)
-        return record_all(self._kernel, self._boot, _NULL_PROBES, ["--detail"])
+        # Counting comes first, since stepping a probe without stamps would waste a long wait.
+        probes = [probe for probe in self._counts if probe in _NULL_PROBES]
+        return record_all(self._kernel, self._boot, probes, Job(detail=True))
 
     def spans(self) -> Iterator[str]:
         for probe, spans in self._counts.items():

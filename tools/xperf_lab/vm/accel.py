@@ -9,7 +9,7 @@ from pathlib import Path
 from xperf_lab import process, ui
 from xperf_lab.errors import UnsupportedError
 from xperf_lab.kernel import ARCHES, Kernel, cache, harden
-from xperf_lab.vm import machine
+from xperf_lab.vm import guest
 from xperf_lab.vm.spec import BootSpec
 
 KVM_DEVICE = Path("/dev/kvm")
@@ -93,8 +93,8 @@ def _trial(kernel: Kernel) -> str | None:
 
 def _boots(kernel: Kernel, boot: BootSpec) -> bool:
     try:
-        with machine.launch(kernel, boot, [], {}) as guest:
-            guest.finish()
-    except machine.GuestError:
+        with guest.launch(kernel, boot, [], {}) as running:
+            running.finish()
+    except guest.GuestError:
         return False
     return True

@@ -37,11 +37,12 @@ def _text(data: bytearray) -> str:
 
 @dataclass
 class Streams:
-    """What one command has printed so far, and its status once it has ended."""
+    """What one command has printed so far, and its status and duration once it has ended."""
 
     stdout: bytearray = field(default_factory=bytearray)
     stderr: bytearray = field(default_factory=bytearray)
     status: int | None = None
+    nanoseconds: int = 0
 
 
 class Console:
@@ -114,7 +115,7 @@ class Console:
             if len(payload) < size:
                 self.fault = "sent output that did not arrive"
         if kind == b"s":
-            current.status = payload[0]
+            current.status, current.nanoseconds = payload[0], int.from_bytes(payload[1:], "little")
             self.commands.append(Streams())
         elif kind == b"d":
             self.done = True

@@ -1,109 +1,245 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Running commands, and xperf above all, in a guest."""
+"""One running emulator: listening to it, and ending it within the time limit."""
 
-import uuid
-from collections.abc import Iterator, Sequence
+import os
+import re
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
 
-from xperf_lab import arguments, process, results
-from xperf_lab.errors import FailedError, LabError, UnsupportedError, UsageError
-from xperf_lab.kernel import Kernel
-from xperf_lab.results import recording
-from xperf_lab.vm import emulators, kernel_options, machine, programs
-from xperf_lab.vm.accel import check_accel, resolve_accel
-from xperf_lab.vm.initramfs import Files
-from xperf_lab.vm.machine import CommandResult, Commands, Guest, GuestOutput
+from xperf_lab import process
+from xperf_lab.errors import FailedError, LabError, UsageError
+from xperf_lab.job import CommandResult, programs
+from xperf_lab.kernel import Kernel, cache, config
+from xperf_lab.vm import emulators, initramfs, kernel_options, qemu
+from xperf_lab.vm.console import Console
 from xperf_lab.vm.spec import BootSpec
 
-XPERF = "/bin/xperf"
+Commands = Sequence[Sequence[str]]
 
-_ERRORS: dict[int, type[LabError]] = {kind.status: kind for kind in (UsageError, UnsupportedError)}
+# Run as a command, the guest's first process prints the file that it is given.
+INIT = "/init"
+_INIT_SOURCE = Path(__file__).with_name("init.c")
+
+CONSOLE_LINES = 30
+
+# Broken entry code can fault again and again without ever reaching the panic's reboot.
+SECONDS_AFTER_CRASH = 5
+
+# Without one of these, built in, the guest stays silent or never reaches init.
+NEEDED_OPTIONS = {
+    "x86_64": ("BLK_DEV_INITRD", "BINFMT_ELF", "SERIAL_8250_CONSOLE"),
+    "arm64": ("BLK_DEV_INITRD", "BINFMT_ELF", "SERIAL_AMBA_PL011_CONSOLE"),
+}
+
+_CHATTER = re.compile(r"warning:|^\d+i\[")
+_BAD_CPU = re.compile(
+    r"unable to find CPU model|Property .* not found|Invalid CPU|CPU model .* requires"
+)
 
 
-def check_boot(arch: str, boot: BootSpec) -> None:
-    """Refuse what the emulator or the kernel would, before a kernel is built for it."""
-    emulators.of(boot).check(arch, boot)
-    check_accel(arch, boot)
-    emulators.of(boot).command_line(arch, boot, stamps=True)
+@dataclass(frozen=True)
+class GuestOutput:
+    """What a guest printed."""
+
+    results: list[CommandResult]
+    # This has every kernel message from the first on, as dmesg does.
+    console: str
+
+
+class GuestError(FailedError):
+    """The guest panicked, hung or vanished.  ``output`` has what it printed until then."""
+
+    def __init__(self, message: str, output: GuestOutput) -> None:
+        super().__init__(message)
+        self.output = output
+
+
+class Guest:
+    """A guest that is running its commands."""
+
+    def __init__(
+        self,
+        child: "subprocess.Popen[bytes]",
+        errors: Path,
+        boot: BootSpec,
+        commands: Commands,
+        bulk: BinaryIO | None = None,
+    ) -> None:
+        self.boot = boot
+        self._name = emulators.of(boot).TITLE
+        self._child = child
+        self._errors = errors
+        self._commands = commands
+        self._deadline = time.monotonic() + boot.timeout
+        self._console = Console(bulk)
+        self._ended = False
+        self._news = threading.Condition()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def _listen(self) -> None:
+        assert self._child.stdout
+        while not self._ended:
+            data = os.read(self._child.stdout.fileno(), 1 << 16)
+            with self._news:
+                self._console.feed(data)
+                self._ended = not data or self._console.done or bool(self._console.fault)
+                if self._console.crash:
+                    self._deadline = min(self._deadline, time.monotonic() + SECONDS_AFTER_CRASH)
+                self._news.notify_all()
+            # QEMU writes byte by byte, so let some gather.
+            time.sleep(0.005)
+
+    @property
+    def running(self) -> bool:
+        """Whether it is still at work, and within its time limit."""
+        return not self._ended and time.monotonic() < self._deadline
+
+    @property
+    def text(self) -> str:
+        """The kernel's messages and the commands' output so far."""
+        with self._news:
+            return self._console.everything
+
+    def wait_for(self, pattern: str) -> re.Match[str]:
+        """Wait until the kernel or a command has printed something, and return the match."""
+        regex = re.compile(pattern, re.MULTILINE)
+        self._wait(lambda: regex.search(self._console.everything))
+        if match := regex.search(self.text):
+            return match
+        raise self._failure(f"ended without printing {pattern!r}")
+
+    def finish(self) -> GuestOutput:
+        """Wait for the last command, and return what the guest printed."""
+        self._wait(lambda: False)
+        if self._console.fault or not self._console.done:
+            raise self._failure("stopped before its commands were done")
+        return self._output()
+
+    def stop(self) -> None:
+        """End the emulator.  The guest has no disk, so nothing can be lost."""
+        self._child.kill()
+        self._listener.join()
+
+    def _wait(self, enough: Callable[[], object]) -> None:
+        with self._news:
+            while self.running and not enough():
+                self._news.wait(min(self._deadline - time.monotonic(), threading.TIMEOUT_MAX))
+
+    def _output(self) -> GuestOutput:
+        results = [
+            CommandResult(
+                tuple(argv),
+                streams.status,
+                bytes(streams.stdout),
+                bytes(streams.stderr),
+                streams.nanoseconds / 1e9,
+            )
+            for argv, streams in zip(self._commands, self._console.commands, strict=False)
+            if streams.status is not None
+        ]
+        return GuestOutput(results, self._console.messages)
+
+    def _how_it_ended(self) -> str:
+        try:
+            status = self._child.wait(process.GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            return f"{self._name} closed the serial port"
+        if status < 0:
+            return f"{self._name} was killed by signal {-status}"
+        # QEMU catches these, says so, and exits with status 0.
+        if caught := re.search(r"on signal \d+.*", self._errors.read_text(errors="replace")):
+            return f"QEMU ended {caught[0]}"
+        if re.search("Triple fault|3rd .* exception", self._resets()):
+            return f"{self._name} logged a triple fault"
+        if status:
+            return f"{self._name} exited with status {status}"
+        if self.boot.accel == "kvm":
+            # The host's kernel handles a triple fault, so QEMU logs none.
+            return "it reset or powered off, as after a triple fault"
+        return f"it reset or powered off, and {self._name} logged no triple fault"
+
+    def _resets(self) -> str:
+        """The emulator's log of CPU resets, with the registers at each."""
+        log = self._errors.with_name(qemu.RESET_LOG)
+        return log.read_text(errors="replace") if log.exists() else ""
+
+    def _failure(self, otherwise: str) -> LabError:
+        console, timed_out = self._console, not self._ended
+        if not (timed_out or console.done or console.fault):
+            otherwise += f": {self._how_it_ended()}"
+        self.stop()
+        said = self._errors.read_text(errors="replace").splitlines()
+        complaints = "\n".join(line for line in said if not _CHATTER.search(line))
+        if complaints and not console.everything:
+            if _BAD_CPU.search(complaints):
+                return UsageError(f"bad --cpu-model: {said[-1]}")
+            return GuestError(
+                f"{self._name} did not start:\n{process.tail(complaints)}", self._output()
+            )
+
+        if console.crash:
+            what = f"crashed: {console.crash}"
+        elif timed_out:
+            what = f"did not finish in {self.boot.timeout:g} s; --timeout allows more"
+        else:
+            what = console.fault or otherwise
+        if not console.everything.strip():
+            return GuestError(f"the guest {what}\nIt printed nothing.", self._output())
+        log = cache.root() / "failed-boot.log"
+        log.write_text(
+            f"{console.everything}\n--- {self._name}'s log of CPU resets\n{self._resets()}"
+        )
+        last = process.tail(f"{console.everything.rstrip()}\n{complaints}", CONSOLE_LINES)
+        message = f"the guest {what}\nThe console's last lines (all are in {log}):\n{last}"
+        return GuestError(message, self._output())
+
+
+def init_binary(arch: str) -> Path:
+    """Return the guest's first process."""
+    flags = ["-static", "-O2", "-s", "-Wl,-Ttext-segment=0x10000000", "-o", "out/init", "init.c"]
+    return programs.compiled("init", arch, {"init.c": _INIT_SOURCE}, lambda gcc: [*gcc, *flags])
+
+
+def _check_bootable(kernel: Kernel) -> None:
+    options = config.read(kernel.config)
+    names = (f"CONFIG_{name}" for name in NEEDED_OPTIONS[kernel.arch])
+    if missing := [f"{name}=y" for name in names if options.get(name) != "y"]:
+        raise UsageError(f"to boot in QEMU the kernel needs {', '.join(missing)}; use --fragment")
 
 
 @contextmanager
-def start_guest(
+def launch(
     kernel: Kernel,
     boot: BootSpec,
     commands: Commands,
-    files: Files | None = None,
+    contents: initramfs.Files,
     qemu_args: Sequence[str] = (),
 ) -> Iterator[Guest]:
-    """Boot a guest that runs the commands one after another, and yield it while it does.
-
-    A kernel with stamps boots with xperf=on, unless boot.append has an xperf= of its own.
-    A guest whose commands name xperf gets it as /bin/xperf.
-    """
-    contents = dict(files or {})
-    if XPERF not in contents and any(word in (XPERF, "xperf") for c in commands for word in c):
-        contents[XPERF] = programs.xperf_binary(kernel.arch)
-    boot = kernel_options.for_release(resolve_accel(kernel, boot), kernel.release)
-    with machine.launch(kernel, boot, commands, contents, qemu_args) as guest:
-        yield guest
-
-
-def run_guest(
-    kernel: Kernel,
-    boot: BootSpec,
-    commands: Commands,
-    files: Files | None = None,
-    qemu_args: Sequence[str] = (),
-) -> GuestOutput:
-    """Run the commands in a guest.  One that fails is no error; a panic or a hang is."""
-    with start_guest(kernel, boot, commands, files, qemu_args) as guest:
-        return guest.finish()
-
-
-def xperf_command(boot: BootSpec, xperf_args: Sequence[str] = ()) -> list[str]:
-    """Return the command that measures, for a boot whose accelerator is settled."""
-    clock = ["--check"] if boot.accel == "kvm" else ["--clock", boot.accel]
-    return [XPERF, *arguments.command(xperf_args, clock)]
-
-
-def boot_for(boot: BootSpec, xperf_args: Sequence[str]) -> BootSpec:
-    """Return the boot with the kernel options and the CPUs that these arguments of xperf need."""
-    boot = replace(boot, cpus=max(boot.cpus, arguments.cpus_needed(xperf_args)))
-    needed = arguments.boot_options(xperf_args)
-    return replace(boot, append=f"{needed} {boot.append}") if needed else boot
-
-
-def result_of(kernel: Kernel, boot: BootSpec, ran: CommandResult) -> results.Result:
-    """Return the result that xperf_command() printed, labelled with its build and its boot."""
-    if recorded := recording.take_apart(ran.status, ran.stdout):
-        return _labelled(kernel, boot, recorded[0])
-    if ran.status:
-        kind = _ERRORS.get(ran.status, FailedError)
-        said = process.tail(ran.stderr)
-        raise kind(f"xperf ended with status {ran.status} in the guest:\n{said}")
-    try:
-        return _labelled(kernel, boot, results.parse(ran.stdout, "xperf's output"))
-    except UsageError as error:
-        raise FailedError(str(error)) from error
-
-
-def _labelled(kernel: Kernel, boot: BootSpec, result: results.Result) -> results.Result:
-    build = kernel.describe() | {
-        "cpu_model": emulators.of(boot).cpu_model(kernel.arch, boot),
-        "accel": boot.accel,
-    }
-    if boot.emulator != "qemu":
-        build["emulator"] = boot.emulator
-    if notes := kernel_options.notes(kernel.arch, boot):
-        result = results.label(result, notes=notes)
-    # The guest's boot_id need not differ between two deterministic boots.
-    return results.label(result, build=build, boot=str(uuid.uuid4()))
-
-
-def measure(kernel: Kernel, boot: BootSpec, xperf_args: Sequence[str] = ()) -> results.Result:
-    """Boot once, run xperf, and return its result."""
-    boot = boot_for(resolve_accel(kernel, boot), xperf_args)
-    words, files = arguments.carried(xperf_args)
-    output = run_guest(kernel, boot, [xperf_command(boot, words)], files)
-    return result_of(kernel, boot, output.results[0])
+    """Start a guest whose accelerator is settled, and end it on the way out."""
+    emulator, boot = emulators.of(boot), kernel_options.for_release(boot, kernel.release)
+    _check_bootable(kernel)
+    archive = initramfs.pack({INIT: init_binary(kernel.arch), **contents}, commands)
+    with tempfile.TemporaryDirectory(prefix="xperf-guest-") as name:
+        initrd, errors = Path(name, "initramfs.cpio"), Path(name, "qemu.log")
+        initrd.write_bytes(archive)
+        what = kernel.arch, boot, kernel.image, initrd, kernel.stamps
+        emulator.prepare(*what)
+        command = [*emulator.command(*what), *qemu_args]
+        with (
+            errors.open("wb") as log,
+            initrd.with_name(qemu.BULK_OUTPUT).open("w+b") as bulk,
+            process.spawn(process.tied_to_us(command), stdout=subprocess.PIPE, stderr=log) as child,
+        ):
+            guest = Guest(child, errors, boot, commands, bulk)
+            try:
+                yield guest
+            finally:
+                guest.stop()

@@ -34,12 +34,13 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <termios.h>
+#include <time.h>
 #include <unistd.h>
 
 #define FRAME_STDOUT	'o'
 #define FRAME_STDERR	'e'
 #define FRAME_BULK	'b'	/* one of those two, and a big-endian size */
-#define FRAME_STATUS	's'
+#define FRAME_STATUS	's'	/* the status, and little-endian nanoseconds */
 #define FRAME_DONE	'd'
 
 #define FRAME_DIGIT	0x80
@@ -160,6 +161,14 @@ static void __attribute__((noreturn)) execute(char **argv, const sigset_t *mask)
 	_exit(127);
 }
 
+static uint64_t nanoseconds(void)
+{
+	struct timespec now = { 0 };
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
 static void run(char **argv)
 {
 	struct pollfd pipes[] = {
@@ -167,8 +176,9 @@ static void run(char **argv)
 		{ .fd = err_pipe[0], .events = POLLIN },
 	};
 	int raw = 0, ended = 0;
+	uint64_t began = nanoseconds(), took = 0;
+	uint8_t notice[1 + sizeof(took)];
 	pid_t child;
-	uint8_t status;
 	sigset_t none;
 
 	sigemptyset(&none);
@@ -185,11 +195,13 @@ static void run(char **argv)
 		ppoll(pipes, 2, NULL, &none);
 		while (!ended && (reaped = waitpid(-1, &raw, WNOHANG)) > 0)
 			ended = reaped == child;
+		took = nanoseconds() - began;
 		forward(out_pipe[0], FRAME_STDOUT);
 		forward(err_pipe[0], FRAME_STDERR);
 	}
-	status = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
-	send_frame(FRAME_STATUS, &status, sizeof(status));
+	notice[0] = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
+	memcpy(notice + 1, &took, sizeof(took));
+	send_frame(FRAME_STATUS, notice, sizeof(notice));
 }
 
 static char *read_string(FILE *file)
@@ -283,9 +295,24 @@ static void child_ended(int number)
 	(void)number;
 }
 
-int main(void)
+/* The guest has no cat, so the host fetches a file by running "/init FILE". */
+static int print_file(const char *path)
+{
+	static char buffer[1 << 16];
+	int fd = open(path, O_RDONLY);
+	ssize_t count;
+
+	while ((count = read(fd, buffer, sizeof(buffer))) > 0)
+		write_all(STDOUT_FILENO, buffer, count);
+	return count < 0;
+}
+
+int main(int argc, char **argv)
 {
 	sigset_t blocked;
+
+	if (getpid() != 1)
+		return argc == 2 ? print_file(argv[1]) : 2;
 
 	/* A kernel may lack any of these; the command that needs one will say so. */
 	mount("proc", "/proc", "proc", 0, NULL);

@@ -1,240 +1,122 @@
 # SPDX-License-Identifier: GPL-2.0
-"""One running emulator: listening to it, and ending it within the time limit."""
+"""An emulator as a machine: it boots a kernel, runs commands, and returns what they printed."""
 
-import os
-import re
-import subprocess
-import tempfile
-import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import hashlib
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
-from xperf_lab import process
-from xperf_lab.errors import FailedError, LabError, UsageError
-from xperf_lab.kernel import Kernel, cache, config
-from xperf_lab.vm import emulators, initramfs, programs, qemu
-from xperf_lab.vm.console import Console
+from xperf_lab.job import Reply, Request, Traits
+from xperf_lab.kernel import Kernel, KernelSpec, build, builder, recipe
+from xperf_lab.results import Run
+from xperf_lab.vm import emulators, guest, kernel_options
+from xperf_lab.vm.accel import check_accel, likely_accel, resolve_accel
 from xperf_lab.vm.spec import BootSpec
 
-Commands = Sequence[Sequence[str]]
 
-CONSOLE_LINES = 30
-
-# Broken entry code can fault again and again without ever reaching the panic's reboot.
-SECONDS_AFTER_CRASH = 5
-
-# Without one of these, built in, the guest stays silent or never reaches init.
-NEEDED_OPTIONS = {
-    "x86_64": ("BLK_DEV_INITRD", "BINFMT_ELF", "SERIAL_8250_CONSOLE"),
-    "arm64": ("BLK_DEV_INITRD", "BINFMT_ELF", "SERIAL_AMBA_PL011_CONSOLE"),
-}
-
-_CHATTER = re.compile(r"warning:|^\d+i\[")
-_BAD_CPU = re.compile(
-    r"unable to find CPU model|Property .* not found|Invalid CPU|CPU model .* requires"
-)
+def check_boot(arch: str, boot: BootSpec) -> None:
+    """Refuse what the emulator or the kernel would, before a kernel is built for it."""
+    emulators.of(boot).check(arch, boot)
+    check_accel(arch, boot)
+    emulators.of(boot).command_line(arch, boot, stamps=True)
 
 
-@dataclass(frozen=True)
-class CommandResult:
-    """One command that ran to its end.  Signal N gives the status 128 + N."""
-
-    argv: tuple[str, ...]
-    status: int
-    stdout: str
-    stderr: str
+def traits_of(arch: str, boot: BootSpec) -> Traits:
+    """Describe a guest."""
+    accel = likely_accel(arch, boot)
+    return Traits(arch, boot.timeout, clock=None if accel == "kvm" else accel)
 
 
-@dataclass(frozen=True)
-class GuestOutput:
-    """What a guest printed."""
-
-    results: list[CommandResult]
-    console: str  # every kernel message from the first on, as in dmesg
+def widened(boot: BootSpec, boot_options: str, cpus: int) -> BootSpec:
+    """Return the boot with at least these kernel options and so many CPUs."""
+    return replace(boot, append=f"{boot_options} {boot.append}".strip(), cpus=max(boot.cpus, cpus))
 
 
-class GuestError(FailedError):
-    """The guest panicked, hung or vanished.  ``output`` has what it printed until then."""
-
-    def __init__(self, message: str, output: GuestOutput) -> None:
-        super().__init__(message)
-        self.output = output
-
-
-class Guest:
-    """A guest that is running its commands."""
-
-    def __init__(
-        self,
-        child: "subprocess.Popen[bytes]",
-        errors: Path,
-        boot: BootSpec,
-        commands: Commands,
-        bulk: BinaryIO | None = None,
-    ) -> None:
-        self.boot = boot
-        self._name = emulators.of(boot).TITLE
-        self._child = child
-        self._errors = errors
-        self._commands = commands
-        self._deadline = time.monotonic() + boot.timeout
-        self._console = Console(bulk)
-        self._ended = False
-        self._news = threading.Condition()
-        self._listener = threading.Thread(target=self._listen, daemon=True)
-        self._listener.start()
-
-    def _listen(self) -> None:
-        assert self._child.stdout
-        while not self._ended:
-            data = os.read(self._child.stdout.fileno(), 1 << 16)
-            with self._news:
-                self._console.feed(data)
-                self._ended = not data or self._console.done or bool(self._console.fault)
-                if self._console.crash:
-                    self._deadline = min(self._deadline, time.monotonic() + SECONDS_AFTER_CRASH)
-                self._news.notify_all()
-            time.sleep(0.005)  # QEMU writes byte by byte; let some gather
-
-    @property
-    def running(self) -> bool:
-        """Whether it is still at work, and within its time limit."""
-        return not self._ended and time.monotonic() < self._deadline
-
-    @property
-    def text(self) -> str:
-        """The kernel's messages and the commands' output so far."""
-        with self._news:
-            return self._console.everything
-
-    def wait_for(self, pattern: str) -> re.Match[str]:
-        """Wait until the kernel or a command has printed something, and return the match."""
-        regex = re.compile(pattern, re.MULTILINE)
-        self._wait(lambda: regex.search(self._console.everything))
-        if match := regex.search(self.text):
-            return match
-        raise self._failure(f"ended without printing {pattern!r}")
-
-    def finish(self) -> GuestOutput:
-        """Wait for the last command, and return what the guest printed."""
-        self._wait(lambda: False)
-        if self._console.fault or not self._console.done:
-            raise self._failure("stopped before its commands were done")
-        return self._output()
-
-    def stop(self) -> None:
-        """End the emulator.  The guest has no disk, so nothing can be lost."""
-        self._child.kill()
-        self._listener.join()
-
-    def _wait(self, enough: Callable[[], object]) -> None:
-        with self._news:
-            while self.running and not enough():
-                self._news.wait(min(self._deadline - time.monotonic(), threading.TIMEOUT_MAX))
-
-    def _output(self) -> GuestOutput:
-        results = [
-            CommandResult(
-                tuple(argv),
-                streams.status,
-                streams.stdout.decode(errors="replace"),
-                streams.stderr.decode(errors="replace"),
-            )
-            for argv, streams in zip(self._commands, self._console.commands, strict=False)
-            if streams.status is not None
-        ]
-        return GuestOutput(results, self._console.messages)
-
-    def _how_it_ended(self) -> str:
-        try:
-            status = self._child.wait(process.GRACE_SECONDS)
-        except subprocess.TimeoutExpired:
-            return f"{self._name} closed the serial port"
-        if status < 0:
-            return f"{self._name} was killed by signal {-status}"
-        # QEMU catches these, says so, and exits with status 0.
-        if caught := re.search(r"on signal \d+.*", self._errors.read_text(errors="replace")):
-            return f"QEMU ended {caught[0]}"
-        if re.search("Triple fault|3rd .* exception", self._resets()):
-            return f"{self._name} logged a triple fault"
-        if status:
-            return f"{self._name} exited with status {status}"
-        if self.boot.accel == "kvm":  # the host's kernel handles a triple fault
-            return "it reset or powered off, as after a triple fault"
-        return f"it reset or powered off, and {self._name} logged no triple fault"
-
-    def _resets(self) -> str:
-        """The emulator's log of CPU resets, with the registers at each."""
-        log = self._errors.with_name(qemu.RESET_LOG)
-        return log.read_text(errors="replace") if log.exists() else ""
-
-    def _failure(self, otherwise: str) -> LabError:
-        console, timed_out = self._console, not self._ended
-        if not (timed_out or console.done or console.fault):
-            otherwise += f": {self._how_it_ended()}"
-        self.stop()
-        said = self._errors.read_text(errors="replace").splitlines()
-        complaints = "\n".join(line for line in said if not _CHATTER.search(line))
-        if complaints and not console.everything:
-            if _BAD_CPU.search(complaints):
-                return UsageError(f"bad --cpu-model: {said[-1]}")
-            return GuestError(
-                f"{self._name} did not start:\n{process.tail(complaints)}", self._output()
-            )
-
-        if console.crash:
-            what = f"crashed: {console.crash}"
-        elif timed_out:
-            what = f"did not finish in {self.boot.timeout:g} s; --timeout allows more"
-        else:
-            what = console.fault or otherwise
-        if not console.everything.strip():
-            return GuestError(f"the guest {what}\nIt printed nothing.", self._output())
-        log = cache.root() / "failed-boot.log"
-        log.write_text(
-            f"{console.everything}\n--- {self._name}'s log of CPU resets\n{self._resets()}"
-        )
-        last = process.tail(f"{console.everything.rstrip()}\n{complaints}", CONSOLE_LINES)
-        message = f"the guest {what}\nThe console's last lines (all are in {log}):\n{last}"
-        return GuestError(message, self._output())
+def serve(kernel: Kernel, boot: BootSpec, request: Request) -> Reply:
+    """Do what is requested, in one boot whose accelerator is settled."""
+    boot = widened(boot, request.boot_options, request.cpus)
+    boot = replace(boot, timeout=sum(command.timeout for command in request.commands))
+    commands = [command.argv for command in request.commands]
+    commands += [(guest.INIT, place) for place in request.fetch]
+    with guest.launch(kernel, boot, commands, request.files) as running:
+        ran = running.finish().results
+    count = len(request.commands)
+    fetched = {
+        place: printed.stdout_bytes
+        for place, printed in zip(request.fetch, ran[count:], strict=True)
+        if printed.status == 0
+    }
+    return Reply(ran[:count], fetched, labels_of(kernel, boot))
 
 
-def _check_bootable(kernel: Kernel) -> None:
-    options = config.read(kernel.config)
-    names = (f"CONFIG_{name}" for name in NEEDED_OPTIONS[kernel.arch])
-    if missing := [f"{name}=y" for name in names if options.get(name) != "y"]:
-        raise UsageError(f"to boot in QEMU the kernel needs {', '.join(missing)}; use --fragment")
+def labels_of(kernel: Kernel, boot: BootSpec) -> Run:
+    """Return what a result says about the build and the boot."""
+    build = kernel.describe() | {
+        "cpu_model": emulators.of(boot).cpu_model(kernel.arch, boot),
+        "accel": boot.accel,
+    }
+    if boot.emulator != "qemu":
+        build["emulator"] = boot.emulator
+    # The guest's own boot_id need not differ between two deterministic boots.
+    name = str(uuid.uuid4())
+    return {"build": build, "boot": name, "notes": kernel_options.notes(kernel.arch, boot)}
 
 
-@contextmanager
-def launch(
-    kernel: Kernel,
-    boot: BootSpec,
-    commands: Commands,
-    contents: initramfs.Files,
-    qemu_args: Sequence[str] = (),
-) -> Iterator[Guest]:
-    """Start a guest whose accelerator is settled, and end it on the way out."""
-    emulator = emulators.of(boot)
-    _check_bootable(kernel)
-    archive = initramfs.pack({"/init": programs.init_binary(kernel.arch), **contents}, commands)
-    with tempfile.TemporaryDirectory(prefix="xperf-guest-") as name:
-        initrd, errors = Path(name, "initramfs.cpio"), Path(name, "qemu.log")
-        initrd.write_bytes(archive)
-        what = kernel.arch, boot, kernel.image, initrd, kernel.stamps
-        emulator.prepare(*what)
-        command = [*emulator.command(*what), *qemu_args]
-        with (
-            errors.open("wb") as log,
-            initrd.with_name(qemu.BULK_OUTPUT).open("w+b") as bulk,
-            process.spawn(process.tied_to_us(command), stdout=subprocess.PIPE, stderr=log) as child,
-        ):
-            guest = Guest(child, errors, boot, commands, bulk)
-            try:
-                yield guest
-            finally:
-                guest.stop()
+def preview(spec: KernelSpec, boot: BootSpec, options: str, cpus: int) -> tuple[str, list[str]]:
+    """Say whether the kernel is built, and return the command that would boot it."""
+    plan = recipe.prepare(spec)
+    boot = widened(replace(boot, accel=likely_accel(spec.arch, boot)), options, cpus)
+    boot = kernel_options.for_release(boot, plan.source.version)
+    image, initramfs = builder.image_path(plan), Path("INITRAMFS")
+    state = "is in the cache" if builder.find(plan) else "would be built"
+    command = emulators.of(boot).command(spec.arch, boot, image, initramfs, spec.stamps)
+    return f"Linux {plan.title} {state}", command
+
+
+class GuestMachine:
+    """This is a target.Machine."""
+
+    def __init__(self, spec: KernelSpec, boot: BootSpec) -> None:
+        self._spec, self._boot = spec, boot
+        self._kernel: Kernel | None = None
+
+    def check(self, options: str, cpus: int) -> None:
+        check_boot(self._spec.arch, widened(self._boot, options, cpus))
+
+    def traits(self) -> Traits:
+        return traits_of(self._spec.arch, self._boot)
+
+    def identity(self) -> dict[str, str]:
+        return {"kernel": recipe.prepare(self._spec).key}
+
+    def checksums(self, names: Sequence[str]) -> dict[str, str]:
+        return {}
+
+    def emulated(self) -> tuple[Kernel, BootSpec]:
+        if self._kernel is None:
+            kernel = build(self._spec)
+            self._kernel, self._boot = kernel, resolve_accel(kernel, self._boot)
+        return self._kernel, self._boot
+
+    def prepare(self) -> None:
+        self.emulated()
+
+    def title(self) -> str:
+        kernel, boot = self.emulated()
+        model = emulators.of(boot).cpu_model(kernel.arch, boot)
+        return f"Linux {kernel.release} {kernel.arch} on {model} ({boot.accel})"
+
+    def code(self) -> str:
+        # A plain run does without pyelftools.
+        from elftools.elf.elffile import ELFFile
+
+        with self.emulated()[0].vmlinux.open("rb") as stream:
+            text = ELFFile(stream).get_section_by_name(".text")
+            return hashlib.sha256(text.data() if text else b"").hexdigest()[:12]
+
+    def boot(self, request: Request) -> Reply:
+        return serve(*self.emulated(), request)
+
+    def discard(self) -> None:
+        pass

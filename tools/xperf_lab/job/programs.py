@@ -1,25 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The static programs that run in a guest, compiled once for each architecture."""
+"""The static programs that run on a machine, compiled once for each architecture."""
 
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from xperf_lab import files, process, resources, ui
 from xperf_lab.errors import FailedError, UnsupportedError, UsageError
+from xperf_lab.job.model import Job
 from xperf_lab.kernel import ARCHES, cache, host_arch
 
 FEDORA_SYSROOTS = Path("/usr")
-INIT_SOURCE = Path(__file__).with_name("init.c")
 
 
-def init_binary(arch: str) -> Path:
-    """Return the guest's first process."""
-
-    flags = ["-static", "-O2", "-s", "-Wl,-Ttext-segment=0x10000000", "-o", "out/init", "init.c"]
-    return compiled("init", arch, {"init.c": INIT_SOURCE}, lambda gcc: [*gcc, *flags])
+def xperf_sources() -> dict[str, Path]:
+    """Return the files that xperf is built from, by their place in the project."""
+    needed = [
+        *(path for path in resources.XPERF_SOURCE.rglob("*") if _is_source(path)),
+        *resources.PATCHES.glob("common/*-xperf-add-the-user-ABI.patch"),
+    ]
+    return {str(path.relative_to(resources.ROOT)): path for path in needed}
 
 
 def xperf_binary(arch: str) -> Path:
@@ -29,16 +31,12 @@ def xperf_binary(arch: str) -> Path:
         jobs = len(os.sched_getaffinity(0))
         return ["make", "-C", "xperf", f"-j{jobs}", "O=../out", f"CC={' '.join(gcc)}"]
 
-    needed = [
-        *(path for path in resources.XPERF_SOURCE.rglob("*") if _is_source(path)),
-        *resources.PATCHES.glob("common/*-xperf-add-the-user-ABI.patch"),
-    ]
-    sources = {str(path.relative_to(resources.ROOT)): path for path in needed}
-    return compiled("xperf", arch, sources, command)
+    return compiled("xperf", arch, xperf_sources(), command)
 
 
-def check_arguments(words: Sequence[str]) -> None:
-    """Have this machine's xperf read the options now, and not the guest's after a long build."""
+def check_options(job: Job) -> None:
+    """Have this machine's xperf read the options now, and not the target's after a long build."""
+    words = job.options()
     if not words or not ARCHES[host_arch()].native:
         return
     command: process.Command = [xperf_binary(host_arch()), "run", *words, "--version"]

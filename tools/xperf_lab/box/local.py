@@ -8,16 +8,18 @@ next.  The usual kernel never starts it, so a failure cannot become a boot loop.
 import os
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from xperf_lab import box
-from xperf_lab.box import kernels
-from xperf_lab.box.measurement import Measurement
+from xperf_lab.box.driver import Driver
+from xperf_lab.box.held import Box
+from xperf_lab.box.session import Session
+from xperf_lab.box.spec import Boot
+from xperf_lab.box.survey import Record
 from xperf_lab.errors import UnsupportedError
+from xperf_lab.job import Reply, Request
 from xperf_lab.kernel import cache
-from xperf_lab.target.box import Box
 
 
 class Rebooting(Exception):
@@ -25,13 +27,13 @@ class Rebooting(Exception):
 
 
 class LocalBox(Box):
-    """See Box."""
+    """The machine that this command runs on."""
 
     _measured = False
 
     @contextmanager
-    def drive(self) -> Iterator[box.Driver]:
-        driver = box.Driver(self.access.shell, None, self.access.limits, self.variant.program)
+    def drive(self) -> Iterator[Driver]:
+        driver = Driver(self.access.shell, limits=self.limits(self.spec))
         if not driver.facts["systemd"]:
             raise UnsupportedError(
                 "--local needs systemd; drive this box from another, with --host"
@@ -47,24 +49,14 @@ class LocalBox(Box):
         if driver.facts.token:
             raise Rebooting
 
-    def boot(
-        self,
-        boot: box.Boot,
-        args: Sequence[str],
-        commands: Sequence[str],
-        timeout: int,
-        release: str,
-    ) -> box.Outcome:
-        driver = self.driver
-        kernel = kernels.choose(driver.facts, release)
+    def serve(self, kernel: Record, boot: Boot, request: Request) -> Reply:
+        driver, boot = self.driver, boot.needing(request.boot_options)
         token = f"{driver.owner}-{cache.digest(boot.append)[:8]}"
         if driver.facts["armed"] == token and not self._measured:
             self._measured = True
             driver.check_arrival(kernel, boot, token)
-            up = Measurement(driver.facts, kernel, boot, timeout, driver.limits.lease)
-            return up.take(args, commands)
-        if not driver.facts.token:
-            driver.send_program(args)
+            return Session(driver.facts, kernel, boot, driver.limits.lease).serve(request)
+        driver.send(request)
         driver.start(kernel, boot, token, self._resume_script())
         raise Rebooting
 
@@ -72,5 +64,5 @@ class LocalBox(Box):
         """Return shell text that runs this process's command again, from the same folder."""
         python = ["env", f"PYTHONPATH={Path(__file__).parents[2]}", sys.executable]
         command = shlex.join([*python, "-m", "xperf_lab", *sys.argv[1:], "--yes"])
-        log = shlex.quote(str(self.variant.local))
+        log = shlex.quote(str(self.spec.local))
         return f"cd {shlex.quote(os.getcwd())}\nexec {command} >>{log} 2>&1\n"

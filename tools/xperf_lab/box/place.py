@@ -12,26 +12,27 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from xperf_lab import box, process, ui
+from xperf_lab import process, ui
+from xperf_lab.box.held import Access, Box
+from xperf_lab.box.shell import Shell
+from xperf_lab.box.spec import BoxSpec
 from xperf_lab.errors import FailedError, UnsupportedError, UsageError
 from xperf_lab.kernel import cache
-from xperf_lab.target.base import Variant
-from xperf_lab.target.box import Access, Box, limits
 
 _CLIENT = [sys.executable, "-m", "labgrid.remote.client"]
 
 
 class Place(Box):
-    """See Box."""
+    """A box that labgrid hands out."""
 
     def connect(self) -> AbstractContextManager[Access]:
-        return acquire(self.variant)
+        return acquire(self.spec)
 
 
 @contextmanager
-def acquire(variant: Variant) -> Iterator[Access]:
+def acquire(spec: BoxSpec) -> Iterator[Access]:
     """Wait for a place, and hold it and keep its console's log until the block ends."""
-    wanted = [f"name={variant.place}"] if variant.place else variant.place_tags
+    wanted = [f"name={spec.place}"] if spec.place else spec.place_tags
     matching(wanted)
     import yaml  # it comes with labgrid
 
@@ -48,7 +49,7 @@ def acquire(variant: Variant) -> Iterator[Access]:
         cycle = shlex.join([*_CLIENT, "-p", f"+{token}", "power", "cycle"])
         ui.note(f"Acquired the place {name}")
         with _console_log(name, token, "NetworkSerialPort" in resources):
-            yield Access(box.Shell(host, variant.ssh_config), limits(variant, cycle), name)
+            yield Access(Shell(host, spec.ssh_config), name, cycle)
 
 
 def _client(*words: str) -> str:

@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from os.path import exists, expanduser, isdir
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ class _Decimal(float):
 
 
 @dataclass(frozen=True)
-class Table:
+class Section:
     """One table of a file, and the keys and indices that lead to it."""
 
     origin: Path
@@ -98,12 +99,21 @@ class Table:
             raise self.error(key, f"{key} must be above 0 and at most 86400 seconds, not {value}")
         return value
 
-    def table(self, key: str) -> "Table":
+    def find(self, key: str, name: str, *also: Path) -> Path:
+        """Find the file that a key names: beside this one, or else in one of the other folders."""
+        places = [folder / expanduser(name) for folder in (self.origin.resolve().parent, *also)]
+        for place in places:
+            if exists(place):
+                return place
+        near = (one.name for path in places if isdir(path.parent) for one in path.parent.iterdir())
+        raise self.error(key, f"{key}: there is no {name}{ui.suggestion(Path(name).name, near)}")
+
+    def table(self, key: str) -> "Section":
         """Return a [table], or an empty one."""
         data = self._get(key, (dict,), f"one table, as in [{key}]") or {}
-        return Table(self.origin, self.source, (*self.trail, key), data)
+        return Section(self.origin, self.source, (*self.trail, key), data)
 
-    def tables(self, key: str, most: int) -> Iterator["Table"]:
+    def tables(self, key: str, most: int) -> Iterator["Section"]:
         """Yield each of the [[tables]] of a name."""
         rows = self._get(key, (list,), f"written [[{key}]], with double brackets") or []
         if len(rows) > most:
@@ -111,7 +121,7 @@ class Table:
         for index, data in enumerate(rows):
             if not isinstance(data, dict):
                 raise self.error(key, f"{key} must be written [[{key}]], not as a list")
-            yield Table(self.origin, self.source, (*self.trail, key, index), data)
+            yield Section(self.origin, self.source, (*self.trail, key, index), data)
 
     def _get(self, key: str, types: tuple[type, ...], wanted: str) -> Any:
         value = self.data.get(key)
@@ -139,14 +149,14 @@ class Table:
             return None
 
 
-def read(path: Path) -> Table:
+def read(path: Path) -> Section:
     """Return the top table of a file."""
     source = read_text(path, SIZE_LIMIT)
     if deep := _DEEP_KEY.search(source):
         number = source.count("\n", 0, deep.start()) + 1
         raise UsageError(f"{path}:{number}: not a study: this key has over {_MOST_DOTS} dots")
     try:
-        return Table(path, source, (), tomllib.loads(source, parse_float=_Decimal))
+        return Section(path, source, (), tomllib.loads(source, parse_float=_Decimal))
     except RecursionError:
         raise UsageError(f"{path}: not a study: it is nested too deeply") from None
     except ValueError as error:

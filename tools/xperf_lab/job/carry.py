@@ -8,7 +8,6 @@ import os.path
 import re
 import shlex
 import shutil
-import tarfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -17,25 +16,20 @@ from elftools.elf.elffile import ELFFile
 
 from xperf_lab import process
 from xperf_lab.errors import FailedError, UsageError
+from xperf_lab.job.model import Workload
 from xperf_lab.kernel import ARCHES
-from xperf_lab.target.base import Workload
 
 _MACHINES = {"x86_64": "EM_X86_64", "arm64": "EM_AARCH64"}
 _SHELL = "/bin/sh"
-_SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\n]|^\s*\w+=")
-_QUOTED = re.compile(r"'[^']*'")
-_COMMAND_WORD = re.compile(r"(?:^|[|&;(`\n]|\b(?:do|then|else)\s)\s*(?:\w+=\S*\s+)*([\w./+-]+)")
 
 
 def pack(workload: Workload, folder: Path, arch: str) -> tuple[list[str], dict[str, Path]]:
     """Return a workload's command for the guest, and the files to put there, by their place."""
     needed = _Needs(folder, arch)
     try:
-        unquoted = _QUOTED.sub("", workload.command)
-        if _SHELL_SYNTAX.search(unquoted):
+        if workload.needs_shell:
             argv = [needed.add(_SHELL), "-c", workload.command]
-            # The rest of these words are built into the shell, or no commands at all.
-            for word in filter(needed.find, _COMMAND_WORD.findall(unquoted)):
+            for word in filter(needed.find, workload.programs):
                 needed.add(word)
         else:
             program, *arguments = shlex.split(workload.command)
@@ -52,17 +46,15 @@ def within(folder: str, argv: list[str], files: Mapping[str, Path]) -> list[str]
     program, *arguments = argv
     loaders = [place for place in files if Path(place).name.startswith("ld-linux")]
     with files[program].open("rb") as stream:
-        dynamic = stream.read(4) == b"\x7fELF" and any(ELFFile(stream).iter_segments("PT_INTERP"))
+        dynamic = stream.read(4) == b"\x7fELF" and _is_dynamic(ELFFile(stream))
     places = dict.fromkeys(folder + os.path.dirname(place) for place in files if ".so" in place)
     loader = [folder + loaders[0], "--library-path", ":".join(places)] if dynamic else []
     return [*loader, folder + program, *arguments]
 
 
-def archive(files: Mapping[str, Path], path: Path) -> None:
-    """Write the files to a tar file, by their places."""
-    with tarfile.open(path, "w", dereference=True) as tar:
-        for place, source in files.items():
-            tar.add(source, place.lstrip("/") or ".")
+def _is_dynamic(elf: ELFFile) -> bool:
+    # Ubuntu 22.04's pyelftools cannot choose segments by type.
+    return any(segment["p_type"] == "PT_INTERP" for segment in elf.iter_segments())
 
 
 class _Needs:
@@ -102,7 +94,7 @@ class _Needs:
                 return list(filter(self.find, words[: 2 if first.count(b"/env ") else 1]))
             try:
                 elf = ELFFile(stream)
-                machine, dynamic = elf["e_machine"], any(elf.iter_segments("PT_INTERP"))
+                machine, dynamic = elf["e_machine"], _is_dynamic(elf)
             except ELFError:
                 return []
         if machine != _MACHINES[self._arch] or (dynamic and not ARCHES[self._arch].native):

@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What is asked of a machine for one boot, and what it gives back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from xperf_lab.results import Run
+
+# The status of a command that ran out of time, as timeout(1) gives it.
+TIMED_OUT = 124
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What decides how commands are written for a machine."""
+
+    arch: str
+    # A boot's first command may take so many seconds.
+    timeout: float
+    # This is "exact" or "emulated" if the machine's clock is not a real one.
+    clock: str | None = None
+    # The request's files arrive below this folder.
+    root: str = ""
+    # A machine with a distribution has programs of its own.
+    has_distribution: bool = False
+    # A result without the split is an error on this machine.
+    expects_stamps: bool = False
+    # This CPU is kept free for measuring.
+    isolated_cpu: int | None = None
+
+
+@dataclass(frozen=True)
+class Command:
+    """A program and its arguments.  If a vital one fails, a machine may leave out the rest."""
+
+    argv: tuple[str, ...]
+    timeout: float
+    folder: str | None = None
+    vital: bool = False
+
+
+@dataclass(frozen=True)
+class Request:
+    """The commands of one boot, and what they need.  Files are named by their place in the root."""
+
+    commands: Sequence[Command]
+    files: Mapping[str, Path]
+    # These files come back after the commands, if they exist.
+    fetch: Sequence[str] = ()
+    boot_options: str = ""
+    cpus: int = 1
+    # A machine whose boots are slow runs this first, and does not boot if it fails.
+    trial: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    """One command that ran to its end.  Signal N gives the status 128 + N."""
+
+    argv: tuple[str, ...]
+    status: int
+    stdout_bytes: bytes
+    stderr_bytes: bytes
+    # This is how long it ran, by the machine's own clock.
+    seconds: float
+
+    @property
+    def stdout(self) -> str:
+        """Its standard output, as text."""
+        return self.stdout_bytes.decode(errors="replace")
+
+    @property
+    def stderr(self) -> str:
+        """Its standard error, as text."""
+        return self.stderr_bytes.decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What one boot gave.  labels are the keys that describe the machine in a result."""
+
+    results: Sequence[CommandResult]
+    fetched: Mapping[str, bytes]
+    labels: Run

@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Turns the values of options into a variant and a job.  One that cannot apply is refused."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from xperf_lab.box import BoxSpec
+from xperf_lab.errors import UsageError
+from xperf_lab.job import Job
+from xperf_lab.kernel import KernelSpec, harden
+from xperf_lab.options.declared import BOOT, BOX, EMULATOR, KERNEL, WHERE, XPERF, Option, Values
+from xperf_lab.target import Variant
+from xperf_lab.vm import BootSpec
+
+
+def _fields(values: Values, *groups: Iterable[Option]) -> Values:
+    return {one.key: values[one.key] for group in groups for one in group if one.key in values}
+
+
+def names_box(values: Values) -> bool:
+    """Say whether the options name a box."""
+    return any(_fields(values, WHERE).values())
+
+
+def kernel_spec(values: Values) -> KernelSpec:
+    """Return what the kernel options ask for."""
+    fields = _fields(values, KERNEL)
+    fields["harden"] = harden.parse(values.get("harden", ()))
+    fields["cflags"] = " ".join(values.get("cflags", ()))
+    return KernelSpec(**fields)
+
+
+def variant(
+    name: str,
+    values: Values,
+    spell: Callable[[Option], str] = lambda option: option.flag,
+    **box_fields: Any,
+) -> Variant:
+    """Return what the options ask for.  spell names an option in a refusal."""
+
+    def refuse(group: Iterable[Option], defaults: type, why: str) -> None:
+        for option in group:
+            default = getattr(defaults, option.key)
+            if values.get(option.key, default) != default:
+                raise UsageError(f"{spell(option)} {why}")
+
+    kernel, append = kernel_spec(values), " ".join(values.get("append", ())).strip()
+    fields = _fields(values, BOOT)
+    fields.pop("append", None)
+    if names_box(values) or box_fields.get("local"):
+        refuse(EMULATOR, BootSpec, "is for an emulator, not for a box")
+        fields |= _fields(values, WHERE, BOX) | box_fields
+        return Variant(name, kernel, BootSpec(append), BoxSpec(**fields))
+    refuse(BOX, BoxSpec, "needs {}, {} or {}".format(*map(spell, WHERE)))
+    fields |= _fields(values, EMULATOR)
+    return Variant(name, kernel, BootSpec(append, **fields))
+
+
+def job(values: Values, **more: Any) -> Job:
+    """Return what xperf's options ask for, with more of a job's fields."""
+    fields = _fields(values, XPERF)
+    return Job(conditions=fields.pop("with", ()), **fields, **more)

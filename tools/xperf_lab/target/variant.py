@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A kernel, how to boot it, and where."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from xperf_lab.box import BoxSpec
+from xperf_lab.errors import UsageError
+from xperf_lab.job import Condition, Job
+from xperf_lab.kernel import KernelSpec
+from xperf_lab.vm import BootSpec
+from xperf_lab.vm.accel import likely_accel
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Without a box, it runs in an emulator.  Of `boot`, a box takes only `append`."""
+
+    name: str
+    kernel: KernelSpec
+    boot: BootSpec
+    box: BoxSpec | None = None
+    # These are added to the job's conditions.
+    conditions: tuple[Condition, ...] = ()
+    # Each command runs without caches, for at most so many seconds.
+    caches_off: int = 0
+    # The kernel's report of its mitigations must match this pattern, for the name to be true.
+    expect: str = ""
+    # A reader of its figures should know this.
+    note: str = ""
+
+    def __post_init__(self) -> None:
+        if self.box is None:
+            return
+        if self.boot != BootSpec(self.boot.append):
+            raise UsageError("of the boot options, a box takes only append")
+        if not self.builds and self.kernel != KernelSpec(arch=self.kernel.arch):
+            raise UsageError("release boots a kernel that is installed, so give no kernel options")
+
+    @property
+    def builds(self) -> bool:
+        """Whether its kernel is built, and is not one that a box has installed."""
+        return self.box is None or self.box.builds
+
+    @property
+    def counts_instructions(self) -> bool:
+        """Whether it is sure to run in exact mode."""
+        return not self.box and likely_accel(self.kernel.arch, self.boot) == "exact"
+
+    def job(self, shared: Job) -> Job:
+        """Return the job that this variant runs."""
+        return replace(
+            shared,
+            conditions=shared.conditions + self.conditions,
+            caches_off=self.caches_off or shared.caches_off,
+        )
+
+
+def with_kernels_for(job: Job, variants: Sequence[Variant]) -> list[Variant]:
+    """If one variant's kernel needs entry-work.config, all get it, so that they still compare."""
+    if job.program and not all(variant.kernel.stamps for variant in variants):
+        raise UsageError("a recording needs a kernel with stamps")
+    if not any(variant.job(job).needs_entry_work for variant in variants):
+        return list(variants)
+    return [replace(one, kernel=replace(one.kernel, entry_work=one.builds)) for one in variants]
