@@ -80,7 +80,9 @@ def costly_remark(changed: list[ClassRow]) -> str:
     """Say in a few words how the number of costly instructions changed, if it did."""
     if not changed:
         return ""
-    delta = sum(one.delta for one in changed)
+    # Where some span was not measured, the total has rows too, and those hold all the others.
+    totals = [one for one in changed if one.span == "total"]
+    delta = sum(one.delta for one in totals or changed)
     if delta == 0:
         return "other costly"
     return f"{abs(delta):g} {'more' if delta > 0 else 'fewer'} costly"
