@@ -16,7 +16,7 @@ def page(repo):
 
 
 def test_every_name_in_the_table_exists(page):
-    rows = re.findall(r"^\| `(\w+)` \|(.*)", page, re.MULTILINE)
+    rows = re.findall(r"^\| `([a-z]+)` \|(.*)", page, re.MULTILINE)
     assert len(rows) == 8
     for package, text in rows:
         module = importlib.import_module(f"xperf_lab.{package}")
