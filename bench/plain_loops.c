@@ -26,7 +26,8 @@
 #define MOST_STRETCHES	(1 << 20)
 
 /* Inlined, as a return after a syscall has a cost of its own. */
-static inline __attribute__((always_inline)) long raw(long nr, long a, long b, long c, long d, long e)
+static inline __attribute__((always_inline))
+long raw(long nr, long a, long b, long c, long d, long e)
 {
 #ifdef __x86_64__
 	register long r10 asm("r10") = d, r8 asm("r8") = e, r9 asm("r9") = 0;
@@ -79,7 +80,7 @@ static double now(void)
 	return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
-/* If @name is the loop that was asked for, runs @prepare untimed and then @turn, again and again. */
+/* If @name is the wanted loop, runs stretches of @turn, each after an untimed @prepare. */
 #define LOOP(name, prepare, turn) do {							\
 	while (!strcmp(wanted, name) && now() < end && stretch_count < MOST_STRETCHES) {	\
 		prepare;								\
@@ -102,7 +103,9 @@ static void *wake(void *unused)
 /* As for the probes, the handler does not block its signal. */
 static void handle(int signal, void (*handler)(int))
 {
-	sigaction(signal, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_NODEFER }, NULL);
+	struct sigaction action = { .sa_handler = handler, .sa_flags = SA_NODEFER };
+
+	sigaction(signal, &action, NULL);
 }
 
 static void run(const char *wanted)

@@ -74,7 +74,14 @@ static void add_probe(struct settings *settings, const struct probe *probe)
 	settings->probes[settings->probe_count++] = probe;
 }
 
-/* A list such as "fault,sys:read(0,buf,1)", in which not every comma parts two probes */
+static void add_all_probes(struct settings *settings)
+{
+	for (const struct probe *probe = probes; probe->name; probe++)
+		if (probe->event != XPERF_EVENT_INTERRUPT)
+			add_probe(settings, probe);
+}
+
+/* Reads a list such as "fault,sys:read(0,buf,1)", where commas also separate arguments. */
 static void add_probes(struct settings *settings, const char *text)
 {
 	const char *choices[MAX_PROBES + 2] = { "all" };
@@ -91,9 +98,10 @@ static void add_probes(struct settings *settings, const char *text)
 			continue;
 		}
 		choice = option_choice("--probe", format("%.*s", length, text), choices);
-		for (int i = 0; i < known; i++)
-			if (choice ? choice == i + 1 : probes[i].event != XPERF_EVENT_INTERRUPT)
-				add_probe(settings, &probes[i]);
+		if (choice)
+			add_probe(settings, &probes[choice - 1]);
+		else
+			add_all_probes(settings);
 		text += length;
 	} while (*text++);
 }
@@ -301,7 +309,8 @@ int cmd_run(int argc, char **argv)
 		if (request.check)
 			runs[i].checks = check_instrument(&runs[i]);
 	}
-	conditions_start(&request.settings.with, runs->clock.counter ?: &arch_timer, runs->no_split);
+	conditions_start(&request.settings.with, runs->clock.counter ?: &arch_timer,
+			 runs->no_split);
 	while (count < request.cpus.count) {
 		struct run *run = &runs[count];
 		const struct check *checks = run->checks;

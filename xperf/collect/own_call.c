@@ -45,7 +45,8 @@ static long read_number(struct cursor *c, const char *expected)
 
 	errno = 0;
 	number = negative ? strtol(c->at, &end, 0) : (long)strtoul(c->at, &end, 0);
-	if (!isdigit((unsigned char)c->at[negative]) || errno || isalnum((unsigned char)*end))
+	if (!isdigit((unsigned char)c->at[negative ? 1 : 0]) || errno ||
+	    isalnum((unsigned char)*end))
 		refuse(c, expected);
 	c->at = end;
 	return number;
@@ -59,7 +60,8 @@ static char *read_string(struct cursor *c, char quote)
 	for (; *c->at != quote; c->at++) {
 		bool escaped = *c->at == '\\';
 
-		c->at += escaped;
+		if (escaped)
+			c->at++;
 		if (!*c->at)
 			refuse(c, "a closing quote");
 		*to++ = escaped && *c->at == 'n' ? '\n' : *c->at;

@@ -64,9 +64,11 @@ static int add_rule(int fd, const struct audit_rule_data *rule)
 	if (pipe(ends))
 		return errno;
 	keeper = fork_helper();
-	close(ends[!keeper]);
-	if (!keeper)
+	if (!keeper) {
+		close(ends[1]);
 		remove_at_end(rule, ends[0]);
+	}
+	close(ends[0]);
 	keeper_waits_on = ends[1];
 	atexit(wait_for_keeper);
 	return audit_request(fd, AUDIT_ADD_RULE, rule) < 0 ? errno : 0;

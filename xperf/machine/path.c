@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -122,30 +122,32 @@ static void add_mitigations(struct path *path, const struct machine *m)
 	}
 }
 
-/* The whole of the kernel's config, or NULL.  It is read once. */
+/* All of @file, which @finish then closes, or NULL */
+static const char *read_whole(FILE *file, int (*finish)(FILE *file))
+{
+	char *text = NULL;
+	size_t size = 0;
+	bool empty;
+
+	if (!file)
+		return NULL;
+	empty = getdelim(&text, &size, '\0', file) <= 0;
+	finish(file);
+	return empty ? NULL : text;
+}
+
+/* The kernel's config, or NULL.  It is read once. */
 static const char *read_config(const char *release)
 {
+	static const char *text;
 	static bool tried;
-	static char *text;
-	size_t size = 0;
-	FILE *file;
-	bool packed;
 
 	if (tried)
 		return text;
 	tried = true;
-	file = fopen(format("/boot/config-%s", or_unknown(release)), "re");
-	packed = !file && sysfs_read("/proc/config.gz");
-	if (packed)
-		file = popen("gzip -dc /proc/config.gz 2>/dev/null", "re");
-	if (!file)
-		return NULL;
-	if (getdelim(&text, &size, '\0', file) <= 0)
-		text = NULL;
-	if (packed)
-		pclose(file);
-	else
-		fclose(file);
+	text = read_whole(fopen(format("/boot/config-%s", or_unknown(release)), "re"), fclose);
+	if (!text && sysfs_read("/proc/config.gz"))
+		text = read_whole(popen("gzip -dc /proc/config.gz 2>/dev/null", "re"), pclose);
 	return text;
 }
 
@@ -188,15 +190,17 @@ static enum tristate erases_stack(const struct machine *m)
 }
 
 /* Only root may ask.  Others can still see what would have turned it on. */
-static enum tristate audits(void)
+static enum tristate audits(const struct machine *m)
 {
 	const struct audit_status *status = audit_answer;
 	int fd = audit_open();
 	bool answered = fd >= 0 && audit_request(fd, AUDIT_GET, NULL) == AUDIT_GET;
 
-	if (fd < 0)
+	/* A sandbox may refuse the socket although the kernel has it. */
+	if (fd < 0 && !m->seccomp && (errno == EPROTONOSUPPORT || errno == EAFNOSUPPORT))
 		return NO;
-	close(fd);
+	if (fd >= 0)
+		close(fd);
 	if (answered)
 		return status->enabled ? YES : NO;
 	if (means_on(boot_option("audit") ?: "0") || sysfs_read("/run/auditd.pid"))
@@ -213,7 +217,7 @@ const char *path_describe(const struct machine *m)
 	add_mitigations(&path, m);
 	add(&path, "stack offset randomisation", randomizes_stack(m));
 	add(&path, "stack erasing", erases_stack(m));
-	add(&path, "audit", audits());
+	add(&path, "audit", audits(m));
 	add(&path, "seccomp", m->seccomp);
 	add(&path, "context tracking", m->nohz_full);
 	add(&path, "syscall tracepoints", events && !text_is(events, "0"));

@@ -43,7 +43,8 @@ static int print_cpu(FILE *out, const struct run *run, const struct run *first)
 	for (int i = 0; run->findings[i].check; i++) {
 		const struct finding *f = &run->findings[i];
 
-		warnings += f->level == LEVEL_WARNING;
+		if (f->level == LEVEL_WARNING)
+			warnings++;
 		if (repeats(f, &first->findings[i]))
 			continue;
 		fprintf(out, "  %s%-7s%s  %-11s  ",
@@ -62,7 +63,8 @@ void info_text(FILE *out, const struct run *runs, int count)
 
 	print_host(out, &runs->machine);
 	for (int i = 0; i < count; i++)
-		unfit += print_cpu(out, &runs[i], runs) > 0;
+		if (print_cpu(out, &runs[i], runs))
+			unfit++;
 	if (runs->machine.identity.emulator)
 		fputs("\nFit to count instructions on, not to time.\n", out);
 	else if (unfit)

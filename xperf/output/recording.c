@@ -42,7 +42,7 @@ static void print_rows(FILE *out, const struct run *run)
 static void print_fixed(FILE *out, const struct run *run, uint32_t event)
 {
 	uint32_t assembly = FIXED_SPANS & ~(BIT(SPAN_U2K) | BIT(SPAN_K2U));
-	int decimals = clock_is_real(&run->clock);
+	int decimals = clock_is_real(&run->clock) ? 1 : 0;
 
 	fprintf(out, "  %-20s", recording_probe(run, event)->probe->name);
 	print_cell(out, 8, decimals, recording_fixed(run, event, BIT(SPAN_U2K)));

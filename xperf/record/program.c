@@ -105,9 +105,11 @@ int program_run(const char *path, char * const *argv, const struct cpu_list *cpu
 	if (pipe2(go, O_CLOEXEC))
 		die(EXIT_FAILED, "cannot make a pipe: %s", strerror(errno));
 	child = fork_child();
-	close(go[!child]);
-	if (!child)
+	if (!child) {
+		close(go[1]);
 		become(path, argv, go[0], failure);
+	}
+	close(go[0]);
 	rings_open(rings, child, info);
 	if (write(go[1], "", 1) < 0)
 		complain("'%s' was killed before it started", path);

@@ -36,7 +36,7 @@ void recording_settings(struct settings *settings)
 
 const struct probe_result *recording_probe(const struct run *run, uint32_t event)
 {
-	return &run->results[event == XPERF_EVENT_FAULT];
+	return event == XPERF_EVENT_FAULT ? &run->results[1] : &run->results[0];
 }
 
 void recording_require(const struct run *run)
@@ -90,7 +90,8 @@ static void add(struct tally *tally, const struct xperf_crossing *c)
 	};
 
 	tally->row.calls++;
-	tally->row.errors += !!syscall_error(c->result);
+	if (syscall_error(c->result))
+		tally->row.errors++;
 	clock_to_units(recording_clock, &sample);
 	if (c->flags & XPERF_CROSSING_UNFINISHED)
 		tally->series.dropped[DROP_INCOMPLETE]++;

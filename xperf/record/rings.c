@@ -142,7 +142,7 @@ void rings_wait(struct rings *rings, const sigset_t *blocked)
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	for (int i = 0; i < rings->count; i++) {
 		drain(rings, rings->pages[i]);
-		/* An event that has lost its last task says so for ever, and would end every wait. */
+		/* An event that has lost its last task would end every later wait at once. */
 		if (rings->events[i].revents & POLLHUP)
 			rings->events[i].fd = -1;
 	}
