@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from xperf_lab import arguments
+from xperf_lab.job import split_probes
 
 QUICK = ("--samples", 8, "--no-split")
 
@@ -33,7 +33,7 @@ def test_strings_numbers_and_files_reach_the_kernel(xperf, tmp_path_factory, tex
     run = xperf.run("--probe", f"syscall,{call},fstat", *QUICK)
     assert path.read_bytes() == bytes(offset) + data
     assert run["probes"]["sys:pwrite64"]["call"] == call
-    assert arguments.split_probes(f"syscall,{call},fstat") == ["syscall", call, "fstat"]
+    assert split_probes(f"syscall,{call},fstat") == ("syscall", call, "fstat")
 
 
 def test_a_buffer_has_its_size_and_a_file_does_not_grow(xperf, tmp_path):
