@@ -99,8 +99,8 @@ def _sentences(section: Section, base: Column, column: Column) -> Iterator[str]:
     if classes := costly_changes(column, row.probe):
         yield f"Costly instructions: {classes}."
     if reported := facts(base.runs, column.runs):
-        names = [name.rpartition(".")[2] for name in reported]
-        yield f"The machine reports a change in {listing(names, 4)}."
+        names = [f'"{name.rpartition(".")[2]}"' for name in reported]
+        yield f"Its setup reads back differently in {listing(names, 4)}."
     if note := study_mark(column.runs).get("note"):
         yield str(note)
 

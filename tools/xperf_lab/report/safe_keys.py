@@ -36,12 +36,14 @@ def _keys(figures: str = "", words: str = "", texts: str = "", **others: Shape) 
 
 
 _SPAN = _keys(
-    figures="estimate net rep_turns corrected ns ci95 mean stddev min p50 p90 p99 max histogram"
+    figures="estimate net net_margin rep_turns corrected ns ci95"
+    " mean stddev min p50 p90 p99 max histogram"
 )
 _PROBE = _keys(
-    figures="samples calls errors u2k_error pace net_error faults_counted",
+    figures="samples calls errors u2k_error pace net_error net_bound faults_counted",
     texts="warning",
     call=Kind.NAME,
+    brackets=_keys(figures="empty read span"),
     dropped=Each(Kind.WORD, Kind.FIGURE),
     costly=Each(Kind.WORD, Each(Kind.WORD, Kind.FIGURE)),
     spans=Each(Kind.WORD, _SPAN),
