@@ -129,13 +129,15 @@ def _heartbeat() -> Callable[..., None]:
 def _display() -> "Progress":
     from rich import progress as columns
     from rich.console import Console
+    from rich.table import Column
 
     return columns.Progress(
         columns.TextColumn("{task.description}", markup=False),
         columns.BarColumn(bar_width=20),
         columns.TaskProgressColumn(),
         columns.TimeElapsedColumn(),
-        columns.TextColumn("{task.fields[detail]}", markup=False),
+        # A column of its own making would be cut short, where this one wraps.
+        columns.TextColumn("{task.fields[detail]}", markup=False, table_column=Column()),
         console=Console(file=sys.stderr, no_color=not use_colour(sys.stderr)),
         transient=True,
         redirect_stdout=sys.stdout.isatty(),

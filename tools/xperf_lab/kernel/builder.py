@@ -57,7 +57,7 @@ def _build(recipe: Recipe) -> Kernel:
         suppress(cache.NoLongerNeeded),
         _borrowed(recipe, unless=lambda: find(recipe)) as space,
     ):
-        repair.require_programs(config.read(space.config))
+        repair.require_programs(config.read_own(space.config))
         _store(space, space.compile(Path(recipe.arch.image).name))
     return _kernel(recipe, cache.use(_entry(recipe)) or {})
 
@@ -98,7 +98,7 @@ def _configure(recipe: Recipe) -> Path:
 
 def _check(recipe: Recipe, path: Path) -> None:
     """Check a config from the cache, whose options may have been asked for more leniently."""
-    options = config.read(path)
+    options = config.read_own(path)
     asked = [setting for setting in recipe.settings if setting.is_users]
     symbols.check_effect(asked, options, recipe.source.tree, recipe.changes)
     losses.warn_of_overruled(recipe, options)
@@ -155,7 +155,7 @@ def _store(space: Workspace, log: str) -> None:
 
 def _kernel(recipe: Recipe, record: cache.Record) -> Kernel:
     entry, spec = _entry(recipe), recipe.spec
-    options = config.read(entry / "config")
+    options = config.read_own(entry / "config")
     stamps = options.get("CONFIG_XPERF") == "y"
     origin = {
         "id": recipe.key,

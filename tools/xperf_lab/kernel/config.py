@@ -44,8 +44,13 @@ class Setting:
 
 
 def read_settings(path: Path) -> list[Setting]:
-    """Read a fragment or a whole configuration, plain or packed."""
+    """Read a user's fragment or whole configuration, however it was saved or packed."""
     return parse_settings(files.decode_text(files.read_unpacked(path, CONFIG_LIMIT), path), path)
+
+
+def read_own_settings(path: Path) -> list[Setting]:
+    """Read a file that comes with xperf, or that kbuild wrote."""
+    return parse_settings(path.read_text("utf-8", errors="replace"), path)
 
 
 def parse_settings(text: str, path: Path) -> list[Setting]:
@@ -90,8 +95,13 @@ def values(settings: Iterable[Setting]) -> dict[str, str]:
 
 
 def read(path: Path) -> dict[str, str]:
-    """Return the options of a configuration file."""
+    """Return the options of a user's configuration file."""
     return values(read_settings(path))
+
+
+def read_own(path: Path) -> dict[str, str]:
+    """Return the options of a configuration that kbuild wrote."""
+    return values(read_own_settings(path))
 
 
 def arch_of(options: Mapping[str, str]) -> str | None:

@@ -183,13 +183,16 @@ def _our_fragments(spec: KernelSpec) -> list[str]:
 
 
 def _read_fragments(spec: KernelSpec) -> tuple[Setting, ...]:
-    ours = [resources.KCONFIG / name for name in _our_fragments(spec)]
-    last: dict[str, Setting] = {}
-    for path in [*ours, *map(Path, spec.fragments)]:
-        settings = config.read_settings(path)
-        if not settings:
+    settings = []
+    for name in _our_fragments(spec):
+        settings += config.read_own_settings(resources.KCONFIG / name)
+    for path in map(Path, spec.fragments):
+        asked = config.read_settings(path)
+        if not asked:
             ui.warn(f"{path} sets no options")
-        for setting in settings:
-            last.pop(setting.name, None)  # among the members of a choice, the last one wins
-            last[setting.name] = setting
+        settings += asked
+    last: dict[str, Setting] = {}
+    for setting in settings:
+        last.pop(setting.name, None)  # Among the members of a choice, the last one wins.
+        last[setting.name] = setting
     return (*last.values(), *harden.settings(spec))

@@ -43,7 +43,10 @@ def supported() -> str:
 def load(line: str | Path) -> list[Patch]:
     """Read the patches of a line or an absolute folder, in the order of its quilt series file."""
     folder = resources.PATCHES / line
-    rows = (row.partition("#")[0].split() for row in files.read_text(folder / "series").split("\n"))
+    listing = folder / "series"
+    is_ours = folder.is_relative_to(resources.PATCHES)
+    text = listing.read_text("utf-8") if is_ours else files.read_text(listing)
+    rows = (row.partition("#")[0].split() for row in text.split("\n"))
     return [patches.load(folder / row[0]) for row in rows if row]
 
 

@@ -40,7 +40,7 @@ def line_numbers(version: str) -> tuple[int, ...]:
 def tree_version(tree: Path, name: Path | None = None) -> str:
     """Return the version in a tree's Makefile, or refuse what is not a kernel tree."""
     makefile = tree / "Makefile"
-    text = files.read_text(makefile) if makefile.is_file() else ""
+    text = files.read_bytes(makefile).decode(errors="replace") if makefile.is_file() else ""
     pattern = r"^(VERSION|PATCHLEVEL|SUBLEVEL|EXTRAVERSION) *= *(\S*)"
     parts = dict(re.findall(pattern, text, re.MULTILINE))
     version = ".".join(parts.get(part, "") for part in ("VERSION", "PATCHLEVEL", "SUBLEVEL"))

@@ -102,7 +102,7 @@ class Workspace:
         """Return the user's config with the fragments, or refuse one that cannot be had."""
         self.config.write_text(config.render(base))
         self.make("olddefconfig")
-        alone = config.read(self.config)
+        alone = config.read_own(self.config)
         options = self._merge_fragments(base)
         losses.check(self.recipe, alone, options, symbols.definitions(self.source, {}))
         return options
@@ -117,7 +117,7 @@ class Workspace:
             [merge, "-m", ".config", "requested.config"], self.objects, self.environment()
         )
         self.make("olddefconfig")
-        return config.read(self.config)
+        return config.read_own(self.config)
 
     def _slim_down(self, full: Mapping[str, str]) -> None:
         known = symbols.definitions(self.source, {})

@@ -132,7 +132,7 @@ def prepared(spec: KernelSpec, loaded: Sequence[str] | None = None) -> Iterator[
         suffix = box_config.suffix(base | config.values(asked))
         suffix_file.write_text(config.render({suffix.name: suffix.value}))
         spec = replace(spec, fragments=(*spec.fragments, suffix_file))
-        final = config.read(configure(spec))
+        final = config.read_own(configure(spec))
         yield Prepared(spec, original, box_config.account(original, final, [*wanted, suffix]))
 
 
@@ -155,10 +155,10 @@ def build(
     with prepared(spec, loaded) as box:
         deliberate = [change for change in box.changes if change.deliberate]
         ui.note(f"Changes to the config:\n\n{repair.render(box.original, deliberate)}")
-        if signer and config.read(configure(box.spec)).get("CONFIG_EFI_STUB") != "y":
+        if signer and config.read_own(configure(box.spec)).get("CONFIG_EFI_STUB") != "y":
             raise UsageError("only a kernel with CONFIG_EFI_STUB=y can be signed")
         with workspace(box.spec) as space:
-            repair.require_programs(config.read(space.config), modules=True)
+            repair.require_programs(config.read_own(space.config), modules=True)
             path, release = _package(space, form, signer, folder)
 
     changes = folder / f"config-changes-{release}.txt"

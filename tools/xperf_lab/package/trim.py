@@ -30,10 +30,10 @@ def trim(spec: KernelSpec, loaded: Sequence[str]) -> tuple[dict[str, str], dict[
     with cache.scratch("objects") as folder:
         space = Workspace(folder, recipe.prepare(spec))
         space.prepare()
-        before = config.read(space.config)
+        before = config.read_own(space.config)
         (folder / "lsmod").write_text("Module\n" + "".join(f"{name} 0 0\n" for name in loaded))
         with ui.progress("Trimming modules"):
             said = space.make("localmodconfig", f"LSMOD={folder / 'lsmod'}")
         if strangers := re.findall(r"^(\S+) config not found", said, re.MULTILINE):
             ui.warn(f"loaded on the box, but not part of this kernel: {', '.join(strangers)}")
-        return before, config.read(space.config)
+        return before, config.read_own(space.config)

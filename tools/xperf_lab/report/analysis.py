@@ -188,7 +188,7 @@ def _against(base: Column, column: Column, tables: int, notes: list[str]) -> Col
     comparison = compare.compare(results.new(base.runs), results.new(column.runs), tables=tables)
     notes += net_notes(comparison.rows) + comparison.design_notes
     in_study = base.runs[0].get("baseline") and study_mark(column.runs)
-    idle = NOT_IN_EFFECT if any(NOT_IN_EFFECT in text for text in warnings(column.runs)) else ""
+    idle = NOT_IN_EFFECT if study_mark(column.runs).get("in_effect") is False else ""
     if in_study and not idle and changed_nothing(base.runs, column.runs):
         idle = "no effect"
         # In the words of the warning that the first release stored, so that it shows once.

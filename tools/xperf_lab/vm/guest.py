@@ -209,7 +209,7 @@ def init_binary(arch: str) -> Path:
 
 
 def _check_bootable(kernel: Kernel) -> None:
-    options = config.read(kernel.config)
+    options = config.read_own(kernel.config)
     names = (f"CONFIG_{name}" for name in NEEDED_OPTIONS[kernel.arch])
     if missing := [f"{name}=y" for name in names if options.get(name) != "y"]:
         raise UsageError(f"to boot in QEMU the kernel needs {', '.join(missing)}; use --fragment")
