@@ -270,6 +270,8 @@ def test_junit_and_markdown(status, tmp_path):
     suite = ElementTree.parse(tmp_path / "gate.xml").getroot()
     assert [suite.get(key) for key in ("tests", "failures", "errors")] == ["2", "1", "0"]
     assert suite.find("testcase/failure/..").get("name") == "<b>`x` /total"
+    shown_by_gitlab = suite.find("testcase/failure").text
+    assert shown_by_gitlab.startswith("gate failed") and "slower" in shown_by_gitlab
     heading, *lines = (tmp_path / "gate.md").read_text().splitlines()
     assert heading == "### xperf: gate fail"
     assert all(line.startswith("    ") for line in lines if line)

@@ -23,7 +23,9 @@ def junit(gate: Gate, details: str) -> str:
     for name, kind in kinds.items():
         case = ElementTree.SubElement(suite, "testcase", classname="xperf", name=printable(name))
         if kind:
-            ElementTree.SubElement(case, kind, message=printable(gate.explain()))
+            # GitLab shows only an element's text, and never reads the suite's output.
+            cause = printable(gate.explain())
+            ElementTree.SubElement(case, kind, message=cause).text = f"{cause}\n\n{details}"
     ElementTree.SubElement(suite, "system-out").text = details
     ElementTree.indent(suite)
     return _NOT_XML.sub(" ", ElementTree.tostring(suite, encoding="unicode")) + "\n"
