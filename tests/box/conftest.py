@@ -4,6 +4,7 @@
 import io
 import json
 import os
+import socket
 import tarfile
 from pathlib import Path
 
@@ -166,6 +167,8 @@ def on_box(make_box, fake_xperf, tmp_path, monkeypatch, capsys):
 
     def in_folder(host, ssh_config, **more):
         run.shells.append(shell.Shell(host, ssh_config, **more))
+        if host == socket.getfqdn():
+            return run.shells[-1]
         host = "lab1" if "://" in str(host) else host
         return shell.Shell(host, ssh_config, str(tmp_path / "boxes" / (host or "local")))
 

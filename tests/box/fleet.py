@@ -50,6 +50,7 @@ def fleet(folder, places, switched_on):
         url = f"http://127.0.0.1:{switch.server_port}/{name}/{{value}}"
         resources["NetworkPowerPort"] = {"model": "simplerest", "host": url, "index": 0}
     (folder / "exported.yaml").write_text(json.dumps(places, indent=1))
+    services = sum("address" in one for found in places.values() for one in found.values())
     with ExitStack() as stack, pytest.MonkeyPatch.context() as patch:
 
         def start(module, *words):
@@ -69,5 +70,5 @@ def fleet(folder, places, switched_on):
             client("-p", name, "create")
             client("-p", name, "add-match", f"rack/{name}/*")
             client("-p", name, "set-tags", "cpu=icelake", "room=a")
-        until(lambda: client("resources").count("NetworkService") == len(places))
+        until(lambda: client("resources").count("NetworkService") == services)
         yield

@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """Places, with labgrid's own coordinator and exporter on loopback, and a fake box."""
 
+import os
 import socket
 import threading
 
 import pytest
+from tests.box.fleet import client, nothing_is_held
 from tests.box.fleet import fleet as exported
-from tests.box.fleet import nothing_is_held
 
 from xperf_lab import box as lab_box
 from xperf_lab import results
@@ -25,9 +26,13 @@ def greet(server, connections):
         connections[-1].sendall(b"Linux version 6\r\n")
 
 
+def service(address):
+    return {"cls": "NetworkService", "address": address, "username": "root"}
+
+
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
-    """What to do when the one place is switched on, by its name."""
+    """What to do when a place is switched on, by its name."""
     console, actions = socket.create_server(("127.0.0.1", 0)), {}
     threading.Thread(target=greet, args=(console, []), daemon=True).start()
     resources = {
@@ -38,7 +43,14 @@ def fleet(tmp_path_factory):
             "protocol": "raw",
         },
     }
-    with exported(tmp_path_factory.mktemp("labgrid"), {"one": resources}, lambda n: actions[n]()):
+    places = {
+        "one": resources,
+        "mine": {"NetworkService": service("mine.invalid")},
+        "named": {"default": service("lab1.invalid"), "pdu-bmc": service("bmc.invalid")},
+        "unnamed": {"a": service("lab1.invalid"), "b": service("bmc.invalid")},
+        "linked": {"NetworkService": service("fe80::1%lab0")},
+    }
+    with exported(tmp_path_factory.mktemp("labgrid"), places, lambda name: actions[name]()):
         yield actions
 
 
@@ -67,10 +79,42 @@ def test_the_box_command_takes_a_place(box, release, on_box, tmp_path):
 
 def test_a_place_that_does_not_exist_is_not_waited_for(release, on_box):
     status, _, errors = on_box(*RUN, "--place-tags", "cpu=zen4", "--release", release)
-    assert status == 2 and "no labgrid place has cpu=zen4; the places are one" in errors
+    assert status == 2 and "no labgrid place has cpu=zen4; the places are linked, mine" in errors
 
 
 def test_a_study_says_so_for_each_variant(release, on_box, tmp_path):
     (tmp_path / "s.toml").write_text(STUDY)
     status, _, errors = on_box("study", tmp_path / "s.toml", "--place", "two", "-o", tmp_path / "o")
     assert (status, errors.count("no labgrid place has name=two")) == (4, 2), errors
+
+
+def test_the_users_own_place_is_left_alone(release, on_box, tmp_path, monkeypatch):
+    client("-p", "mine", "acquire")
+    (tmp_path / "env.yaml").write_text(
+        f"options: {{coordinator_address: '{os.environ['LG_COORDINATOR']}'}}\n"
+        "targets: {main: {resources: {RemotePlace: {name: mine}}}}\n"
+    )
+    with monkeypatch.context() as patch, socket.socket() as deaf:
+        patch.setenv("LG_ENV", str(tmp_path / "env.yaml"))
+        patch.setenv("LG_STATE", "shell")
+        # The file's coordinator comes before this port of ours, on which nothing listens.
+        deaf.bind(("127.0.0.1", 0))
+        patch.setenv("LG_COORDINATOR", "{}:{}".format(*deaf.getsockname()))
+        status, _, errors = on_box("box", "plan", "--place", "named")
+    held = client("places", "--acquired").split()
+    client("-p", "mine", "release")
+    assert (status, held[0]) == (0, "mine"), errors
+    assert [shell.host for shell in on_box.shells] == ["ssh://root@lab1.invalid:22"]
+
+
+def test_of_several_services_none_is_guessed(release, on_box):
+    status, _, errors = on_box("box", "plan", "--place", "unnamed")
+    assert (status, on_box.shells) == (3, []) and "named default; it has a, b" in errors
+
+
+def test_an_address_on_the_exporters_link_is_reached_through_the_exporter(release, on_box):
+    assert on_box("box", "plan", "--place", "linked")[0] == 0
+    proxy, shell = on_box.shells
+    assert shell.host == "ssh://root@[fe80::1]:22" and proxy.host == socket.getfqdn()
+    assert shell.proxy[-1] == "sudo --non-interactive labgrid-bound-connect lab0 fe80::1 22"
+    assert any(word.startswith("-oProxyCommand=ssh ") for word in shell.argv("true"))

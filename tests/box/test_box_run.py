@@ -231,3 +231,10 @@ def test_the_driver_measures_too(ready, fake_xperf):
     (run,) = outcome.result["runs"]
     assert run["host"]["arguments"].endswith("--probe fault") and run["box"]["host"] == "lab1"
     assert outcome.outputs == [lab_box.CommandOutput(0, "after\n")] and " v=1 " in outcome.cmdline
+
+
+def test_a_box_in_fips_mode_boots_once_without_it(ready, box_command):
+    ready.put("proc/cmdline", "BOOT_IMAGE=/vmlinuz root=/dev/sda2 fips=1 boot=UUID=1\n")
+    assert "runs in FIPS mode" in box_command("plan", *HOST)[1]
+    assert box_command("run", *HOST)[0] == 0
+    assert cmdline.value(cmdline.split(ready.boots[0]), "fips") == "0"

@@ -43,6 +43,8 @@ def test_accepted_options_are_plain_text_on_one_line(text):
         "init=/bin/sh",
         "break=top",
         "rd.break",
+        "fips=1",
+        "fips",
         "-- x",
         'a="b',
         "a\nb",

@@ -4,7 +4,7 @@
 import re
 from collections.abc import Sequence
 
-from xperf_lab.cmdline import join, name, split
+from xperf_lab.cmdline import join, name, split, value
 from xperf_lab.errors import UsageError
 
 # The kernel ignores options with a dot that belong to no module, and does not hand them to init.
@@ -44,7 +44,14 @@ def parse_user(text: str) -> list[str]:
         never_reboots = name(word) == "panic" and not re.fullmatch(r"panic=-?[1-9]\d*", word)
         if never_reboots or name(word) in _PROMPTS or word == "--":
             raise UsageError(f"the boot option {word!r} could leave the box waiting at its console")
+    if in_fips_mode(text):
+        raise UsageError("in FIPS mode, dracut would power the box off; leave the option fips out")
     return words
+
+
+def in_fips_mode(line: str) -> bool:
+    """Say whether dracut would look for the kernel's HMAC, and power off since ours has none."""
+    return value(split(line), "fips") not in (None, "0")
 
 
 def isolation(cpu: int, online: str) -> list[str]:

@@ -4,7 +4,7 @@
 import re
 from collections.abc import Iterator
 
-from xperf_lab.box import loaders
+from xperf_lab.box import boot_options, loaders
 from xperf_lab.box.survey import Facts
 from xperf_lab.errors import UnsupportedError
 from xperf_lab.files import MIB, format_size
@@ -82,6 +82,8 @@ def warnings(facts: Facts, payload: Payload | None) -> Iterator[str]:
         yield f"{facts['passphrase']} in /etc/crypttab may ask for a passphrase at every boot"
     if facts["initramfs_tool"] == "mkinitcpio":
         yield "if the kernel finds no root, mkinitcpio waits in a shell; give --reset-command"
+    if boot_options.in_fips_mode(facts.usual_cmdline):
+        yield "the box runs in FIPS mode; the one-shot boot gets fips=0, as its kernel has no HMAC"
     if facts["devicetree"]:
         yield "the usual entry loads a device tree; the one-shot boot gets the firmware's"
     if newer := _unproven_kernel(facts):

@@ -162,6 +162,8 @@ class Driver:
             words.append("xperf=on")
         if self.facts.arch == "x86_64" and not kernel.takes_fred:
             words.append("fred=off")
+        if boot_options.in_fips_mode(self.facts.usual_cmdline):
+            words.append("fips=0")
         if boot.isolate is not None:
             words += boot_options.isolation(boot.isolate, self.facts["cpus"])
         return words + boot_options.parse_user(boot.append)

@@ -43,6 +43,8 @@ class Shell:
     ssh_config: Path | None = None
     # This goes in front of every path, so that tests can use a folder as a box.
     root: str = ""
+    # ssh talks to this command, for a box that it cannot reach directly.
+    proxy: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         host = self.host
@@ -75,14 +77,16 @@ class Shell:
             command = ["sh", "-c", _AS_ROOT, "sh", *command]
         if self.host is None:
             return command
-        ssh = ["ssh", "-F", str(self.ssh_config)] if self.ssh_config else ["ssh"]
-        return [
-            *ssh,
-            *(f"-o{option}" for option in _SSH_OPTIONS),
-            "--",
-            self.host,
-            shlex.join(command),
-        ]
+        return [*self.ssh(), shlex.join(command)]
+
+    def ssh(self, *more: str) -> list[str]:
+        """Return the command that logs in, with more options."""
+        words = ["ssh", *more, *(f"-o{option}" for option in _SSH_OPTIONS)]
+        if self.ssh_config:
+            words += ["-F", str(self.ssh_config)]
+        if self.proxy:
+            words.append(f"-oProxyCommand={shlex.join(self.proxy).replace('%', '%%')}")
+        return [*words, "--", self.name]
 
     def run(
         self,
