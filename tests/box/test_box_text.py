@@ -67,7 +67,7 @@ def test_our_options_follow_the_usual_ones_but_precede_those_of_init():
 def test_interrupts_go_to_every_cpu_but_the_isolated_one(count, data):
     cpu = data.draw(st.integers(0, count - 1))
     others = cmdline.value(boot_options.isolation(cpu, f"0-{count - 1}"), "irqaffinity")
-    assert boot_options.parse_cpus(others) == set(range(count)) - {cpu}
+    assert cmdline.parse_cpus(others) == set(range(count)) - {cpu}
 
 
 @pytest.mark.parametrize(("cpu", "online"), [(0, "0"), (4, "0-3"), (-1, "0-3")])

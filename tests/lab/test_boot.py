@@ -152,3 +152,11 @@ def test_a_recorded_programs_bytes_come_back(repo, tmp_path):
     assert (done.returncode, done.stdout) == (0, b"a\xff\0b"), done.stderr
     assert b"sys:write" in done.stderr
     assert checked_runs((tmp_path / "r.json").read_text())[0]["recording"]["status"] == 0
+
+
+@pytest.mark.parametrize("arch", ["x86_64"], indirect=True)
+def test_a_guest_with_fewer_cpus_than_were_asked_for_is_an_error(kernel, tool):
+    with pytest.raises(GuestError, match="only 1 of its 20 CPUs"):
+        run_guest(kernel, BootSpec(accel="emulated", cpus=20), [["tool", "cpus"]], tool)
+    asked_for = BootSpec("nosmp", accel="emulated", cpus=2)
+    assert run_guest(kernel, asked_for, [["tool", "cpus"]], tool).results[0].status == 1

@@ -1,24 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0
 """The parts of booting that need no kernel: framing, the initramfs, QEMU's options and KVM."""
 
-import base64
 import io
-import string
 import subprocess
-import zlib
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.lab.stand_in_qemu import frame
 
 from xperf_lab.errors import UnsupportedError, UsageError
 from xperf_lab.job import programs
 from xperf_lab.kernel import ARCHES, Arch, Kernel, host_arch
 from xperf_lab.vm import (
     BootSpec,
-    accel,
     boot_for,
     check_boot,
     guest,
@@ -28,13 +24,6 @@ from xperf_lab.vm import (
     run_guest,
 )
 from xperf_lab.vm.console import Console
-
-DIGITS = f"{string.ascii_uppercase}{string.ascii_lowercase}{string.digits}+/".encode()
-
-
-def frame(plain):
-    coded = base64.b64encode(plain + zlib.adler32(plain).to_bytes(4)).rstrip(b"=")
-    return bytes(0x80 | DIGITS.index(digit) for digit in coded) + b"\xff"
 
 
 @given(
@@ -70,6 +59,13 @@ def test_bulk_output_that_is_short_or_endless_is_noticed(size, fault):
     console = Console(io.BytesIO(b"123"))
     console.feed(frame(b"bo" + size.to_bytes(4)))
     assert fault in console.fault
+
+
+@pytest.mark.parametrize(("online", "whole"), [(1, False), (19, False), (20, True)])
+def test_missing_cpus_are_noticed(online, whole):
+    console = Console(cpus=20)
+    console.feed(frame(b"c" + bytes([online])))
+    assert console.fault is None if whole else f"only {online} of its 20 CPUs" in console.fault
 
 
 def test_a_lost_byte_is_noticed():
@@ -151,45 +147,6 @@ def host_kernel(write, empty_cache):
 def test_a_config_that_cannot_boot_is_refused_at_once(host_kernel):
     with pytest.raises(UsageError, match="needs CONFIG_BLK_DEV_INITRD=y"):
         run_guest(host_kernel, BootSpec(accel="exact"), [])
-
-
-@pytest.fixture
-def trials(write, monkeypatch):
-    """A machine that seems to have KVM.  Lists the trial boots; ``working`` decides them."""
-
-    class Trials(list):
-        working = ()
-
-    made = Trials()
-    monkeypatch.setattr(accel, "KVM_DEVICE", write("kvm", ""))
-    monkeypatch.setattr(accel, "CPU_INFO", write("cpuinfo", "flags : fpu svm\n"))
-    monkeypatch.setattr(
-        accel, "_boots", lambda _, b: made.append(b.accel) or b.accel in made.working
-    )
-    return made
-
-
-@pytest.mark.parametrize(
-    ("working", "chosen", "boots"),
-    [
-        (("kvm", "exact"), "kvm", ["kvm"]),
-        (("exact",), "exact", ["kvm", "exact"]),
-        ((), "kvm", ["kvm", "exact"] * 2),  # a broken kernel: no verdict is kept
-    ],
-)
-def test_kvm_is_tried_once(host_kernel, trials, working, chosen, boots):
-    trials.working = working
-    assert [accel.resolve_accel(host_kernel, BootSpec()).accel for _ in range(2)] == [chosen] * 2
-    assert trials == boots
-
-
-def test_kvm_is_refused_with_the_reason(host_kernel, trials):
-    trials.working = ("exact",)
-    with pytest.raises(UnsupportedError, match="trial guest did not boot"):
-        accel.resolve_accel(host_kernel, BootSpec(accel="kvm"))
-    foreign = replace(host_kernel, arch=next(name for name in ARCHES if name != host_arch()))
-    with pytest.raises(UnsupportedError, match=f"not {foreign.arch}"):
-        accel.resolve_accel(foreign, BootSpec(accel="kvm"))
 
 
 def test_x86_cpus_take_turns_so_that_the_kernel_can_patch_its_code():

@@ -41,6 +41,13 @@ def test_a_kvm_guest_gives_the_split_in_ticks(nested):
     assert all("ns" in span for span in run["probes"]["syscall"]["spans"].values())
 
 
+def test_the_guest_is_pinned_and_its_host_recorded(nested):
+    _, run, _ = nested
+    state = run["kvm_host"]
+    assert state["cpus"] == [0] and state["kernel"] != run["host"]["kernel"]
+    assert "spectre_v2" in state["vulnerabilities"] and state["qemu"].startswith("QEMU")
+
+
 def test_it_keeps_time_by_the_counter(nested):
     _, run, _ = nested
     assert run["host"]["clocksource"] in ("kvm-clock", "tsc", "arch_sys_counter")

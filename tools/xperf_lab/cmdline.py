@@ -33,3 +33,9 @@ def value(words: Sequence[str], option: str) -> str | None:
 def has(text: str, option: str) -> bool:
     """Whether a command line gives an option."""
     return value(split(text), option) is not None
+
+
+def parse_cpus(text: str) -> set[int]:
+    """Read a list of CPUs as boot options and sysfs write it, such as 0-3,8."""
+    ranges = re.findall(r"(\d+)(?:-(\d+))?", text)
+    return {cpu for low, high in ranges for cpu in range(int(low), int(high or low) + 1)}

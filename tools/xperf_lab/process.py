@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import signal
+import socket
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -84,3 +85,12 @@ def output(command: Command, cwd: Path | None = None, env: Mapping[str, str] | N
     if child.returncode:
         raise FailedError(f"{quote(command)} failed:\n{tail(out + err)}")
     return str(out)
+
+
+@contextmanager
+def claim(name: str) -> Iterator[None]:
+    """Hold a name against all other commands on this machine, or raise OSError."""
+    # An abstract socket's name is a lock with no file.
+    with socket.socket(socket.AF_UNIX) as lock:
+        lock.bind(f"\0xperf-lab-{name}")
+        yield

@@ -4,7 +4,7 @@
 import re
 from collections.abc import Sequence
 
-from xperf_lab.cmdline import join, name, split, value
+from xperf_lab.cmdline import join, name, parse_cpus, split, value
 from xperf_lab.errors import UsageError
 
 # The kernel ignores options with a dot that belong to no module, and does not hand them to init.
@@ -67,12 +67,6 @@ def isolation(cpu: int, online: str) -> list[str]:
         f"{low}-{high}" for low, high in ((0, cpu - 1), (cpu + 1, last)) if low <= high
     )
     return [f"isolcpus=domain,managed_irq,{cpu}", f"irqaffinity={others}", f"rcu_nocbs={cpu}"]
-
-
-def parse_cpus(text: str) -> set[int]:
-    """Read a list of CPUs as sysfs prints it, such as 0-3,8."""
-    ranges = re.findall(r"(\d+)(?:-(\d+))?", text)
-    return {cpu for low, high in ranges for cpu in range(int(low), int(high or low) + 1)}
 
 
 def compose(usual: str, added: Sequence[str]) -> list[str]:

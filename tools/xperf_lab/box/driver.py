@@ -11,11 +11,11 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from xperf_lab import cmdline, ui
+from xperf_lab import cmdline, process, ui
 from xperf_lab.box import boot_options, checks, kernels, oneshot
 from xperf_lab.box.session import Session
 from xperf_lab.box.shell import Shell, UnreachableError
@@ -293,7 +293,12 @@ def drive(
     stop: threading.Event | None = None,
 ) -> Iterator[Driver]:
     """Yield a Driver.  However the block ends, the box is taken back to its usual kernel."""
-    with _exclusive(shell):
+    with ExitStack() as stack:
+        try:
+            name = hashlib.sha256(repr(shell).encode()).hexdigest()
+            stack.enter_context(process.claim(f"box-{name}"))
+        except OSError:
+            raise UnsupportedError(f"{shell.name}: another xperf-lab here is using it") from None
         current = Driver(shell, release, limits or Limits(), program, stop or threading.Event())
         try:
             yield current
@@ -306,14 +311,3 @@ def drive(
                 ui.error(str(second))
             raise
         current.go_home(after_failure=False)
-
-
-@contextmanager
-def _exclusive(shell: Shell) -> Iterator[None]:
-    """Keep two commands here off one box.  An abstract socket's name is a lock with no file."""
-    with socket.socket(socket.AF_UNIX) as lock:
-        try:
-            lock.bind(f"\0xperf-lab-box-{hashlib.sha256(repr(shell).encode()).hexdigest()}")
-        except OSError:
-            raise UnsupportedError(f"{shell.name}: another xperf-lab here is using it") from None
-        yield

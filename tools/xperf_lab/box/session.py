@@ -64,7 +64,7 @@ class Session:
     def _read_back(self, state: Facts) -> list[str]:
         """Return warnings of what was asked for and is not in effect."""
         cpu = self.boot.isolate
-        if cpu is not None and cpu not in boot_options.parse_cpus(state["isolated"]):
+        if cpu is not None and cpu not in cmdline.parse_cpus(state["isolated"]):
             raise FailedError(
                 f"{state.shell.name}: CPU {cpu} is not isolated; "
                 "the kernel needs CONFIG_CPU_ISOLATION"

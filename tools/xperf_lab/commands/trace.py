@@ -56,11 +56,12 @@ def main(args: argparse.Namespace) -> int:
     if to_file:
         files.check_writable(args.output)
     variant, job = options.variant(args), options.job(args)
+    variant = replace(variant, boot=replace(variant.boot, accel="exact"))
     find_sites(variant.kernel.arch, job.probes)
     target = Lab().target(variant, job)
     target.check()
     traces = target.trace(job.probes)
-    for text in kernel_options.notes(variant.kernel.arch, replace(variant.boot, accel="exact")):
+    for text in kernel_options.notes(variant.kernel.arch, variant.boot):
         ui.note(text)
     if to_file:
         files.write_atomic(args.output, model.dumps(*traces))

@@ -18,9 +18,10 @@ _SECTIONS = {
     "environment": "",
     "settings": "settings.",
     "build": "build.",
+    "kvm_host": "kvm_host.",
 }
 # Facts that change by themselves from run to run.
-_VOLATILE = frozenset({"boot_id", "load"})
+_VOLATILE = frozenset({"boot_id", "load", "cpus"})
 _OPTION = "build.options."
 
 

@@ -22,6 +22,7 @@ _SETUP: dict[str, Callable[[Run], object]] = {
     "CPU model": lambda run: host(run).get("cpu_model"),
     "hypervisor": lambda run: host(run).get("hypervisor"),
     "core type": lambda run: (run.get("environment") or {}).get("core_type"),
+    "the host's core type": lambda run: run.get("kvm_host", {}).get("core_type"),
     "stamps being on": lambda run: (run.get("stamps") or {}).get("available"),
     "stamps being built in": lambda run: (run.get("build") or {}).get("stamps"),
     "--detail": _setting("detail"),

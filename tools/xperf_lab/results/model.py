@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """The few questions that everyone asks of a run."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any, Unpack, cast
 
 from xperf_lab.results.types import Facts, Metric, Result, Run, Span, StudyMark
@@ -37,6 +38,10 @@ UNIT_CAVEATS = {
     EXACT: "These are instruction counts, not latencies: a CR3 write counts one, as a NOP does.",
     EMULATED: "Figures marked emulated come from an emulator's clock. They are not latencies.",
 }
+
+# These vulnerabilities, and these clauses of the others, do not bear on a guest's own crossings.
+_OF_HOSTS_ONLY = ("itlb_multihit", "vmscape", "old_microcode")
+_OFF_THE_PATH = re.compile(r"[;,] (SMT|STIBP|IBPB|IBRS_FW|RSB|PBRSB|VMX|KVM)[^;]*")
 
 
 def new(runs: Iterable[Run]) -> Result:
@@ -142,7 +147,18 @@ def setup_notes(runs: Iterable[Run]) -> list[str]:
         for finding in _objects(run.get("findings")):
             if (finding.get("check"), finding.get("level")) == ("delivery", "note"):
                 found.append(f"Delivery: {finding.get('text')}.")
+        found += _unlike_the_host(run)
     return list(dict.fromkeys(found))
+
+
+def _unlike_the_host(run: Run) -> Iterator[str]:
+    """Name each mitigation in which a KVM guest differs from the host's own kernel."""
+    theirs = run.get("kvm_host", {}).get("vulnerabilities", {})
+    for name, state in host(run).get("vulnerabilities", {}).items():
+        if name in theirs and name not in _OF_HOSTS_ONLY:
+            guest, hosts = (_OFF_THE_PATH.sub("", str(text)) for text in (state, theirs[name]))
+            if guest != hosts:
+                yield f"The guest's {name} is '{guest}', but the host's is '{hosts}'."
 
 
 def _objects(items: list[Facts] | None) -> list[Facts]:

@@ -108,6 +108,7 @@ class Run(TypedDict, total=False):
     metrics: dict[str, Metric]
     build: Facts
     box: Facts
+    kvm_host: Facts
     study: StudyMark
     workload: str
     boot: Any

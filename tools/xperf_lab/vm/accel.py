@@ -9,7 +9,7 @@ from pathlib import Path
 from xperf_lab import process, ui
 from xperf_lab.errors import UnsupportedError
 from xperf_lab.kernel import ARCHES, Kernel, cache, harden
-from xperf_lab.vm import guest
+from xperf_lab.vm import guest, qemu
 from xperf_lab.vm.spec import BootSpec
 
 KVM_DEVICE = Path("/dev/kvm")
@@ -17,6 +17,9 @@ CPU_INFO = Path("/proc/cpuinfo")
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 TRIAL_SECONDS = 10
+
+# All boots of one command must be alike, so "auto" is settled once for each architecture.
+_chosen: dict[str, str] = {}
 
 
 def kvm_obstacle(arch: str) -> str | None:
@@ -58,43 +61,61 @@ def resolve_accel(kernel: Kernel, boot: BootSpec) -> BootSpec:
 def _settled(kernel: Kernel, boot: BootSpec) -> BootSpec:
     if boot.accel not in ("auto", "kvm"):
         return boot
-    if likely_accel(kernel.arch, boot) == "exact":
+    if boot.emulator != "qemu":
         return replace(boot, accel="exact")
-    obstacle = kvm_obstacle(kernel.arch) or _trial(kernel)
-    if obstacle and boot.accel == "kvm":
-        raise _refusal(obstacle)
-    return replace(boot, accel="exact" if obstacle else "kvm")
+    obstacle = kvm_obstacle(kernel.arch)
+    if boot.accel == "kvm":
+        if obstacle := obstacle or _trial(kernel):
+            raise _refusal(obstacle)
+        return boot
+    if kernel.arch not in _chosen:
+        obstacle = obstacle or _trial(kernel)
+        _chosen[kernel.arch] = "exact" if obstacle else "kvm"
+        if obstacle and ARCHES[kernel.arch].native:
+            ui.note(f"Counting instructions, since KVM does not work here: {obstacle}")
+    return replace(boot, accel=_chosen[kernel.arch])
+
+
+def check_mpx(arch: str, boot: BootSpec) -> None:
+    """Refuse to build a kernel that needs MPX for a CPU on which it would panic."""
+    if likely_accel(arch, boot) == "kvm":
+        if "mpx" not in CPU_INFO.read_text().split():
+            raise UnsupportedError(
+                "--harden mpx needs a CPU with MPX, which this one lacks; "
+                "--accel exact emulates one"
+            )
+    elif boot.emulator == "qemu" and qemu.major_version(arch) < 10:
+        raise UnsupportedError("--harden mpx needs QEMU 10 or later, whose emulation of MPX works")
 
 
 def _refusal(obstacle: str) -> UnsupportedError:
     return UnsupportedError(
-        f"KVM does not work here: {obstacle}; --accel exact counts instructions"
+        f"KVM does not work here: {obstacle}\n--accel exact counts instructions instead."
     )
 
 
 def _trial(kernel: Kernel) -> str | None:
-    """Boot under KVM once, and remember the outcome until this machine or QEMU changes."""
+    """Boot under KVM, and return why that failed.  Only a success is remembered."""
     arch = ARCHES[kernel.arch]
     emulator = Path(process.require(arch.qemu, arch.qemu_package))
-    key = cache.digest("kvm", BOOT_ID.read_text(), emulator.stat().st_mtime_ns)
+    key = cache.digest("kvm works", BOOT_ID.read_text(), emulator.stat().st_mtime_ns)
     entry = cache.section("indexes") / key
-    record = cache.use(entry)
-    if record is None:
-        with ui.progress("Trying whether KVM works"):
-            works = _boots(kernel, BootSpec(accel="kvm", timeout=TRIAL_SECONDS))
+    if cache.use(entry):
+        return None
+    with ui.progress("Trying whether KVM works"):
+        if failure := _failure(kernel, BootSpec(accel="kvm", timeout=TRIAL_SECONDS)):
             # A kernel that boots nowhere says nothing about KVM.  The real boot will report it.
-            if not works and not _boots(kernel, BootSpec(accel="exact", timeout=3 * TRIAL_SECONDS)):
-                return None
-        record = {"title": f"KVM {'works' if works else 'does not work'}", "works": works}
-        entry.mkdir(exist_ok=True)
-        cache.write_record(entry, record)
-    return None if record["works"] else f"a trial guest did not boot in {TRIAL_SECONDS} s"
+            emulated = BootSpec(accel="exact", timeout=3 * TRIAL_SECONDS)
+            return None if _failure(kernel, emulated) else failure
+    entry.mkdir(exist_ok=True)
+    cache.write_record(entry, {"title": "KVM works"})
+    return None
 
 
-def _boots(kernel: Kernel, boot: BootSpec) -> bool:
+def _failure(kernel: Kernel, boot: BootSpec) -> str | None:
     try:
         with guest.launch(kernel, boot, [], {}) as running:
             running.finish()
-    except guest.GuestError:
-        return False
-    return True
+    except guest.GuestError as error:
+        return f"in a trial, {error.cause}"
+    return None

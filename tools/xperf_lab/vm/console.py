@@ -13,6 +13,9 @@ from typing import BinaryIO
 # What one guest may print.  A kernel that warns in a loop would otherwise fill the memory.
 OUTPUT_LIMIT = 256 << 20
 
+# SeaBIOS leaves out an MP table that would list more.
+_FEW_CPUS = "its kernel needs CONFIG_SMP, and on x86 CONFIG_ACPI for more than 19"
+
 _PIECES = re.compile(
     rb"(?P<digits>[\x80-\xbf]+)|(?P<end>\xff)"
     rb"|(?:[\x00-\x7f]+|[\xc0-\xdf][\x80-\xbf]?|[\xe0-\xef][\x80-\xbf]{0,2}"
@@ -48,8 +51,8 @@ class Streams:
 class Console:
     """Takes the bytes in pieces of any size.  bulk has what went through the virtio console."""
 
-    def __init__(self, bulk: BinaryIO | None = None) -> None:
-        self._bulk = bulk or io.BytesIO()
+    def __init__(self, bulk: BinaryIO | None = None, cpus: int = 1) -> None:
+        self._bulk, self._cpus = bulk or io.BytesIO(), cpus
         self.commands = [Streams()]
         self.done = False
         self.fault: str | None = None
@@ -117,6 +120,9 @@ class Console:
         if kind == b"s":
             current.status, current.nanoseconds = payload[0], int.from_bytes(payload[1:], "little")
             self.commands.append(Streams())
+        elif kind == b"c":
+            if payload[0] < self._cpus:
+                self.fault = f"brought up only {payload[0]} of its {self._cpus} CPUs; {_FEW_CPUS}"
         elif kind == b"d":
             self.done = True
         else:

@@ -8,7 +8,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -17,7 +17,7 @@ from xperf_lab import process
 from xperf_lab.errors import FailedError, LabError, UsageError
 from xperf_lab.job import CommandResult, programs
 from xperf_lab.kernel import Kernel, cache, config
-from xperf_lab.vm import emulators, initramfs, kernel_options, qemu
+from xperf_lab.vm import emulators, initramfs, kernel_options, kvm_host, qemu
 from xperf_lab.vm.console import Console
 from xperf_lab.vm.spec import BootSpec
 
@@ -56,9 +56,9 @@ class GuestOutput:
 class GuestError(FailedError):
     """The guest panicked, hung or vanished.  ``output`` has what it printed until then."""
 
-    def __init__(self, message: str, output: GuestOutput) -> None:
-        super().__init__(message)
-        self.output = output
+    def __init__(self, cause: str, output: GuestOutput, details: str = "") -> None:
+        super().__init__(cause + details)
+        self.cause, self.output = cause, output
 
 
 class Guest:
@@ -71,14 +71,17 @@ class Guest:
         boot: BootSpec,
         commands: Commands,
         bulk: BinaryIO | None = None,
+        host_cpus: Sequence[int] = (),
     ) -> None:
         self.boot = boot
+        # Under KVM, each of its CPUs is pinned to one of these.
+        self.host_cpus = host_cpus
         self._name = emulators.of(boot).TITLE
         self._child = child
         self._errors = errors
         self._commands = commands
         self._deadline = time.monotonic() + boot.timeout
-        self._console = Console(bulk)
+        self._console = Console(bulk, kernel_options.cpus_expected(boot))
         self._ended = False
         self._news = threading.Condition()
         self._listener = threading.Thread(target=self._listen, daemon=True)
@@ -185,21 +188,22 @@ class Guest:
                 f"{self._name} did not start:\n{process.tail(complaints)}", self._output()
             )
 
+        hint = ""
         if console.crash:
             what = f"crashed: {console.crash}"
         elif timed_out:
-            what = f"did not finish in {self.boot.timeout:g} s; --timeout allows more"
+            what, hint = f"did not finish in {self.boot.timeout:g} s", "; --timeout allows more"
         else:
             what = console.fault or otherwise
         if not console.everything.strip():
-            return GuestError(f"the guest {what}\nIt printed nothing.", self._output())
+            return GuestError(f"the guest {what}", self._output(), f"{hint}\nIt printed nothing.")
         log = cache.root() / "failed-boot.log"
         log.write_text(
             f"{console.everything}\n--- {self._name}'s log of CPU resets\n{self._resets()}"
         )
         last = process.tail(f"{console.everything.rstrip()}\n{complaints}", CONSOLE_LINES)
-        message = f"the guest {what}\nThe console's last lines (all are in {log}):\n{last}"
-        return GuestError(message, self._output())
+        details = f"{hint}\nThe console's last lines (all are in {log}):\n{last}"
+        return GuestError(f"the guest {what}", self._output(), details)
 
 
 def init_binary(arch: str) -> Path:
@@ -227,19 +231,19 @@ def launch(
     emulator, boot = emulators.of(boot), kernel_options.for_release(boot, kernel.release)
     _check_bootable(kernel)
     archive = initramfs.pack({INIT: init_binary(kernel.arch), **contents}, commands)
-    with tempfile.TemporaryDirectory(prefix="xperf-guest-") as name:
-        initrd, errors = Path(name, "initramfs.cpio"), Path(name, "qemu.log")
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="xperf-guest-")))
+        initrd, errors = folder / "initramfs.cpio", folder / "qemu.log"
         initrd.write_bytes(archive)
         what = kernel.arch, boot, kernel.image, initrd, kernel.stamps
         emulator.prepare(*what)
-        command = [*emulator.command(*what), *qemu_args]
-        with (
-            errors.open("wb") as log,
-            initrd.with_name(qemu.BULK_OUTPUT).open("w+b") as bulk,
-            process.spawn(process.tied_to_us(command), stdout=subprocess.PIPE, stderr=log) as child,
-        ):
-            guest = Guest(child, errors, boot, commands, bulk)
-            try:
-                yield guest
-            finally:
-                guest.stop()
+        command = process.tied_to_us([*emulator.command(*what), *qemu_args])
+        bulk = stack.enter_context((folder / qemu.BULK_OUTPUT).open("w+b"))
+        cpus = stack.enter_context(kvm_host.reserved(boot.cpus)) if boot.accel == "kvm" else []
+        with errors.open("wb") as log, kvm_host.confined(cpus):
+            child = stack.enter_context(process.spawn(command, stdout=subprocess.PIPE, stderr=log))
+        if len(cpus) > 1:
+            kvm_host.pin_threads(child, cpus)
+        guest = Guest(child, errors, boot, commands, bulk, cpus)
+        stack.callback(guest.stop)
+        yield guest

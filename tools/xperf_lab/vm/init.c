@@ -41,6 +41,7 @@
 #define FRAME_STDERR	'e'
 #define FRAME_BULK	'b'	/* one of those two, and a big-endian size */
 #define FRAME_STATUS	's'	/* the status, and little-endian nanoseconds */
+#define FRAME_CPUS	'c'	/* how many are online */
 #define FRAME_DONE	'd'
 
 #define FRAME_DIGIT	0x80
@@ -310,6 +311,7 @@ static int print_file(const char *path)
 int main(int argc, char **argv)
 {
 	sigset_t blocked;
+	uint8_t cpus;
 
 	if (getpid() != 1)
 		return argc == 2 ? print_file(argv[1]) : 2;
@@ -323,6 +325,8 @@ int main(int argc, char **argv)
 	start_loopback();
 	if (on_command_line(" xperf-lab.late_cpus"))
 		start_late_cpus();
+	cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	send_frame(FRAME_CPUS, &cpus, sizeof(cpus));
 	open_bulk_port();
 	setenv("PATH", "/usr/bin:/bin:/usr/sbin:/sbin", 1);
 

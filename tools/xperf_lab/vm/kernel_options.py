@@ -46,6 +46,12 @@ def kernel_command_line(arch: str, boot: BootSpec, stamps: bool, emulators: Iter
     return line
 
 
+def cpus_expected(boot: BootSpec) -> int:
+    """Return how many CPUs the guest must bring up.  The user's options may ask for fewer."""
+    limited = any(cmdline.has(boot.append, name) for name in ("maxcpus", "nr_cpus", "nosmp"))
+    return 1 if limited else boot.cpus
+
+
 def notes(arch: str, boot: BootSpec) -> list[str]:
     """Say how our options change the mitigations of a boot whose accelerator is settled."""
     theirs = cmdline.has(boot.append, cmdline.name(_NO_LAYOUT_EFFECTS))

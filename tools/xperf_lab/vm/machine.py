@@ -10,8 +10,9 @@ from pathlib import Path
 from xperf_lab.job import Reply, Request, Traits
 from xperf_lab.kernel import Kernel, KernelSpec, build, builder, recipe
 from xperf_lab.results import Run
-from xperf_lab.vm import emulators, guest, kernel_options
-from xperf_lab.vm.accel import check_accel, likely_accel, resolve_accel
+from xperf_lab.results.model import annotated
+from xperf_lab.vm import emulators, guest, kernel_options, kvm_host
+from xperf_lab.vm.accel import check_accel, check_mpx, likely_accel, resolve_accel
 from xperf_lab.vm.spec import BootSpec
 
 
@@ -47,7 +48,10 @@ def serve(kernel: Kernel, boot: BootSpec, request: Request) -> Reply:
         for place, printed in zip(request.fetch, ran[count:], strict=True)
         if printed.status == 0
     }
-    return Reply(ran[:count], fetched, labels_of(kernel, boot))
+    labels = labels_of(kernel, boot)
+    if running.host_cpus:
+        labels = annotated(labels, kvm_host.labels_of(kernel.arch, running.host_cpus))
+    return Reply(ran[:count], fetched, labels)
 
 
 def labels_of(kernel: Kernel, boot: BootSpec) -> Run:
@@ -95,6 +99,8 @@ class GuestMachine:
 
     def emulated(self) -> tuple[Kernel, BootSpec]:
         if self._kernel is None:
+            if "mpx" in self._spec.harden:
+                check_mpx(self._spec.arch, self._boot)
             kernel = build(self._spec)
             self._kernel, self._boot = kernel, resolve_accel(kernel, self._boot)
         return self._kernel, self._boot

@@ -37,6 +37,10 @@ _LATE_CPUS = ("maxcpus=1", "xperf-lab.late_cpus")
 BULK_OUTPUT = "output"
 RESET_LOG = "resets.log"
 
+# By default x86 hides each bit that QEMU has no name for, such as those that tell a kernel that it
+# needs no BHB loop or ITS thunks.
+_HOST_MODEL = {"x86_64": "host,migratable=off", "arm64": "host"}
+
 # QEMU before 7.1, as in Ubuntu 22.04, lacks the first.  The second has a BHB loop too.
 _OLDER_MODEL = {"neoverse-n1": "cortex-a72"}
 
@@ -56,8 +60,15 @@ def available(arch: str, model: str) -> str:
 
 def cpu_model(arch: str, boot: BootSpec) -> str:
     """Return the CPU model of a boot whose accelerator is settled."""
-    default = "host" if boot.accel == "kvm" else ARCHES[arch].cpu_model
-    return boot.cpu_model or available(arch, default)
+    if boot.accel == "kvm" and boot.cpu_model in (None, "host"):
+        return _HOST_MODEL[arch]
+    return boot.cpu_model or available(arch, ARCHES[arch].cpu_model)
+
+
+def major_version(arch: str) -> int:
+    """Return the first number of QEMU's version."""
+    found = re.search(r"version (\d+)", process.output([ARCHES[arch].qemu, "--version"]))
+    return int(found[1]) if found else 0
 
 
 def _needs_apic_timer(arch: str, boot: BootSpec) -> bool:
@@ -68,7 +79,8 @@ def command_line(arch: str, boot: BootSpec, stamps: bool) -> str:
     """Return the kernel's options."""
     words = [f"console={ARCHES[arch].console}", _EARLY_CONSOLE[arch]]
     if arch == "x86_64" and boot.accel == "exact":
-        words += [] if _needs_apic_timer(arch, boot) else [_PIT_ONLY]
+        if not _needs_apic_timer(arch, boot):
+            words.append(_PIT_ONLY)
         words += _NO_CALIBRATION
         if boot.cpus > 1 and not any(cmdline.has(boot.append, n) for n in ("maxcpus", "nosmp")):
             words += _LATE_CPUS
@@ -102,6 +114,9 @@ def command(arch: str, boot: BootSpec, image: Path, initramfs: Path, stamps: boo
         "exact": ["-accel", "tcg", "-icount", f"shift={shift},sleep=off"],
         "emulated": ["-accel", f"tcg,thread={_THREADS[arch]}"],
     }
+    if boot.cpus > 1:
+        # kvm_host.py finds each CPU's thread by its name.
+        accelerator["kvm"] += ["-name", "xperf,debug-threads=on"]
     bulk = str(initramfs.with_name(BULK_OUTPUT)).replace(",", ",,")
     return [
         *(target.qemu, "-machine", machine, *accelerator[boot.accel]),
