@@ -14,23 +14,26 @@ from xperf_lab.vm.spec import BootSpec
 
 TITLE = "Bochs"
 
-# Bochs cannot load a kernel, so it boots a CD.  Each file, and the Debian package that has it.
+# Bochs cannot load a kernel, so it boots a CD.  Each file stands with its Debian package.
 _LOADER = {
     Path("/usr/lib/ISOLINUX/isolinux.bin"): "isolinux",
     Path("/usr/lib/syslinux/modules/bios/ldlinux.c32"): "syslinux-common",
 }
 _PROGRAMS = {"bochs": "bochs-term", "genisoimage": "genisoimage"}
 
-FRED_MODEL = "wildcat_lake"  # from Bochs 3.1 on
+# Bochs has this model from 3.1 on.
+FRED_MODEL = "wildcat_lake"
 
-# Instructions in one of its seconds, which is also its TSC's rate, whatever CPUID says.
+# It runs so many instructions in one of its seconds, which is also its TSC's rate, whatever CPUID says.
 _HZ = 50_000_000
 _OPTIONS = (
-    "console=ttyS0,115200",  # a byte takes its real time
+    # Each byte takes its real time, so the port runs at its top speed.
+    "console=ttyS0,115200",
     "earlycon=uart8250,io,0x3f8,115200",
     f"tsc_early_khz={_HZ // 1000}",
     "idle=halt",
-    "reboot=t",  # only a triple fault makes it exit
+    # Only a triple fault makes Bochs exit.
+    "reboot=t",
 )
 
 # The display "term" goes to a terminal of its own, where "rfb" would listen on the network.
@@ -95,7 +98,7 @@ def prepare(arch: str, boot: BootSpec, image: Path, initramfs: Path, stamps: boo
         shutil.copy(path, disc)
     shutil.copy(image, disc / "kernel")
     shutil.copy(initramfs, disc / "initrd")
-    # First on the line, since what follows "--" is for init.
+    # This comes first on the line, since what follows "--" is for init.
     options = f"initrd=/initrd {command_line(arch, boot, stamps)}"
     (disc / "isolinux.cfg").write_text(f"default a\nlabel a\nlinux /kernel\nappend {options}\n")
     bootable = "-b isolinux.bin -no-emul-boot -boot-load-size 4 -boot-info-table"
@@ -103,6 +106,10 @@ def prepare(arch: str, boot: BootSpec, image: Path, initramfs: Path, stamps: boo
     machine = _MACHINE.format(
         memory=boot.memory, model=cpu_model(arch, boot), hz=_HZ, log=RESET_LOG
     )
+    # Bochs 3 looks for this name with .bin at its end, but Debian's packages have it without.
+    rom = Path(process.require("bochs")).resolve().parents[1] / "share/bochs/VGABIOS-lgpl-latest"
+    if rom.exists():
+        machine += f'vgaromimage: file="{rom}"\n'
     (folder / "bochsrc").write_text(machine)
     (folder / "debugger").write_text("continue\nquit\n")
 
