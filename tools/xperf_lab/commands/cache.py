@@ -72,6 +72,8 @@ def main(args: argparse.Namespace) -> int:
             "\n".join(table([["section", "name", "size", "idle", "what"], *cells], left=(0, 1, 4)))
         )
     size = files.format_size(sum(entry.size for entry in entries))
-    verb = "" if not pruning else "Would delete " if args.dry_run else "Deleted "
+    verb = ""
+    if pruning:
+        verb = "Would delete " if args.dry_run else "Deleted "
     print(f"{verb}{len(entries)} entries, {size}, in {cache.root()}")
     return 0

@@ -7,6 +7,7 @@ from pathlib import Path
 from xperf_lab.commands import Subparsers, options
 from xperf_lab.errors import UsageError
 from xperf_lab.kernel import PatchMismatch, in_place, patches, series, source
+from xperf_lab.results.text import printable
 
 EPILOG = """\
 examples:
@@ -40,7 +41,7 @@ def main(args: argparse.Namespace) -> int:
     if not tree.is_dir():
         raise UsageError(f"{tree} is not a directory")
     version = source.tree_version(tree)
-    name = f"{tree} (Linux {version})"
+    name = printable(f"{tree} (Linux {version})")
     present = series.is_in(tree)
     if args.reverse and not present:
         print(f"{name} does not have the series; nothing to do")

@@ -81,7 +81,7 @@ class Names:
             if name in options:
                 ours, value = self._translate(name, options[name])
                 # Before it was a bool, BASE_SMALL was a number that followed from BASE_FULL.
-                if options.get(ours) not in ("y", "m", UNSET):
+                if ours not in options or (value in _OPPOSITE and options[ours].isdigit()):
                     yield Change(ours, value, _REASON, formerly=name)
 
     def in_fragments(self, settings: Iterable[Setting]) -> tuple[Setting, ...]:

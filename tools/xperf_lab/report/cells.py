@@ -9,7 +9,7 @@ from xperf_lab.compare.verdict import FASTER, INCONCLUSIVE, SLOWER, Change
 from xperf_lab.report.analysis import Figure
 from xperf_lab.results.text import MISSING, number, percent
 
-COSTLY_KEY = "A costly instruction counts as one, but takes far longer than others."
+COSTLY_KEY = '"More costly" and "fewer costly" count instructions that take far longer than others.'
 
 
 @dataclass(frozen=True)

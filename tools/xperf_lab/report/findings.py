@@ -98,7 +98,7 @@ def _sentences(section: Section, base: Column, column: Column) -> Iterator[str]:
     yield _change(section, row, column)
     if classes := costly_changes(column, row.probe):
         yield f"Costly instructions: {classes}."
-    if reported := facts(base.runs, column.runs):
+    elif reported := facts(base.runs, column.runs):
         names = [f'"{name.rpartition(".")[2]}"' for name in reported]
         yield f"Its setup reads back differently in {listing(names, 4)}."
     if note := study_mark(column.runs).get("note"):

@@ -204,9 +204,9 @@ def _single(section: Section) -> Table:
         "unit": [Cell(one.series.unit) for one in figures],
         "net" if is_net else "estimate": [cells.figure(one) for one in figures],
     }
-    optional = {
+    optional: dict[str, list[float | None]] = {
         "ns": [section.nanoseconds(one.series, one.lead) for one in figures],
-        "turns of rep": [one.rep_turns or None for one in figures],
+        "turns of rep": [one.rep_turns for one in figures],
         "raw p99" if is_net else "p99": [one.p99 for one in figures],
     }
     for heading, values in optional.items():
