@@ -69,9 +69,9 @@ def scaled(result: Result, probe: str) -> Result:
     """Return a copy in which one probe is slower by SLOWDOWN."""
     result = copy.deepcopy(result)
     for run in result["runs"]:
-        total = run["probes"][probe]["spans"]["total"]
-        total["estimate"] *= SLOWDOWN
-        total["p99"] = (total["p99"] or 0) * SLOWDOWN
+        spans = run["probes"][probe]["spans"]
+        estimate, p99 = spans["total"]["estimate"], spans["total"]["p99"] or 0
+        spans["total"] = {**spans["total"], "estimate": estimate * SLOWDOWN, "p99": p99 * SLOWDOWN}
     return result
 
 

@@ -16,7 +16,7 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from xperf_lab import report, results
+from xperf_lab import report
 from xperf_lab.results.text import table
 
 BIN = Path(__file__).resolve().parent.parent / "build/bin"
@@ -29,7 +29,7 @@ TARGET = "1,000 files in at most 5 s; ten times the files in about ten times as 
 def populate(folder: Path, text: str, count: int, survey: bool) -> None:
     """Write count files, each of its own boot."""
     jitter = random.Random(count)
-    result = results.parse(text, "xperf")
+    result = json.loads(text)
     run = result["runs"][0]
     spans = [span for probe in run["probes"].values() for span in probe["spans"].values()]
     estimates = [span["estimate"] for span in spans]

@@ -99,7 +99,8 @@ def _bootstrap(folder, kind, mirror):
         options = ["--variant=extract", *(f"--extract-hook={hook}" for hook in (configure, *hooks))]
     # A mirror that holds a snapshot needs the setting that this machine has for it.
     setting = _run(folder, "apt-config", "dump", "Acquire::Check-Valid-Until").strip()
-    options += [f"--aptopt={setting}"] * bool(setting)
+    if setting:
+        options.append(f"--aptopt={setting}")
     packages = f"linux-image-cloud-{debian} {COMMON} {kind.packages}".split()
     _run(
         folder, "mmdebstrap", "--mode=unshare", f"--architectures={debian}",
@@ -117,7 +118,7 @@ def _install_bootloader(folder, arch):
     init = f"{'init' if arch.name == 'x86_64' else 'rdinit'}=/root/first-boot.sh"
     console = _run(
         folder, arch.qemu, "-accel", "tcg", "-machine", arch.qemu_machine, "-m", "1536",
-        *("-cpu", "cortex-a53") * (arch.name == "arm64"), "-nodefaults", "-no-reboot",
+        "-cpu", "cortex-a53" if arch.name == "arm64" else "qemu64", "-nodefaults", "-no-reboot",
         "-display", "none", "-serial", "stdio", "-drive", "file=disk.raw,format=raw,if=virtio",
         "-kernel", "vmlinuz", "-initrd", "initrd",
         "-append", f"root=/dev/vda4 ro console={arch.console} quiet panic=-1 {init}",

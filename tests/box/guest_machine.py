@@ -66,13 +66,16 @@ def _free_port():
 
 def _firmware(arch, variables, trusted):
     """The certificate becomes a machine owner's key, as mokutil would make it."""
-    code, blank = (FIRMWARE[arch].format(part, ".ms" * bool(trusted)) for part in ("CODE", "VARS"))
+    keys = ".ms" if trusted else ""
+    code, blank = (FIRMWARE[arch].format(part, keys) for part in ("CODE", "VARS"))
     shutil.copy(blank, variables)
+    secure = []
     if trusted:
         editor = Path(sys.executable).with_name("virt-fw-vars")
         process.output([editor, "--inplace", variables, "--add-mok", OWNER, trusted])
+        secure = ["-global", "driver=cfi.pflash01,property=secure,value=on"]
     return [
-        *("-global", "driver=cfi.pflash01,property=secure,value=on") * bool(trusted),
+        *secure,
         *("-drive", f"if=pflash,format=raw,readonly=on,file={code}"),
         *("-drive", f"if=pflash,format=raw,file={variables}"),
     ]

@@ -28,7 +28,7 @@ def tool(kernel, tmp_path_factory):
 
 @pytest.mark.parametrize("channel", ["virtio", "serial"])
 def test_outputs_and_statuses_arrive_whole(kernel, tool, channel):
-    without = " initcall_blacklist=virtio_console_init" * (channel == "serial")
+    without = " initcall_blacklist=virtio_console_init" if channel == "serial" else ""
     boot = BootSpec(accel="emulated", cpus=2, append=f"printk.devkmsg=on{without}")
     commands = [["tool", "chatter"], ["tool", "die"], ["absent"], ["tool", "cpus"]]
     with start_guest(kernel, boot, commands, tool) as guest:
@@ -72,7 +72,7 @@ def test_a_silent_exit_explains_itself(kernel, tool, way, said):
 def test_a_panic_gives_the_console_and_status_4(kernel, lab, tmp_path):
     saved = tmp_path / "result.json"
     saved.write_text("earlier")
-    never_reboots = "rdinit=/absent" + " panic=0" * (kernel.arch == "arm64")
+    never_reboots = "rdinit=/absent panic=0" if kernel.arch == "arm64" else "rdinit=/absent"
     done = lab("run", "--arch", kernel.arch, "--append", never_reboots, "-o", saved)
     assert (done.returncode, done.stdout, saved.read_text()) == (4, "", "earlier")
     assert "the guest crashed: Kernel panic" in done.stderr

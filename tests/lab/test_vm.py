@@ -123,7 +123,7 @@ def test_a_mitigation_that_exact_mode_turns_off_is_named():
 )  # fmt: skip
 def test_addresses_are_fixed_only_where_counts_depend_on_them(release, accel, fixed):
     boot = kernel_options.for_release(BootSpec("pti=on", accel=accel), release)
-    assert boot.append == "norandmaps " * fixed + "pti=on"
+    assert boot.append == ("norandmaps pti=on" if fixed else "pti=on")
 
 
 def test_an_overlong_command_line_is_refused():

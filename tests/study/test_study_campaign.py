@@ -55,11 +55,8 @@ class FakeMachine:
     def traits(self):
         return Traits(host_arch(), timeout=1)
 
-    def identity(self):
+    def identity(self, files):
         return {"kernel": "the same"}
-
-    def checksums(self, names):
-        return {}
 
     def title(self):
         return "a fake"

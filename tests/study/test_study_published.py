@@ -12,7 +12,7 @@ from tests.study.test_study_file import STUDY, read  # noqa: F401
 from xperf_lab import report, resources
 from xperf_lab.errors import UsageError
 from xperf_lab.report.against_published import swapped
-from xperf_lab.results.published import Published, Row
+from xperf_lab.results.published import Published, PublishedRow
 from xperf_lab.study import reader
 
 # ruff: noqa: F811
@@ -31,7 +31,7 @@ FIGURES = st.dictionaries(st.sampled_from("abcdef"), st.none() | st.floats(-100,
 
 @pytest.mark.parametrize("arch_", ["x86_64", "arm64"])
 def test_it_is_read_though_an_architecture_lacks_a_variant(read, arch_):
-    row = Row("syscall/total", {"pti": None, "ibt": -12.5}, "Because.")
+    row = PublishedRow("syscall/total", {"pti": None, "ibt": -12.5}, "Because.")
     assert read(STUDY + TABLE, arch=arch_).published == Published("A paper.", (row,))
 
 
@@ -54,8 +54,8 @@ def test_a_mistake_is_named_with_its_line(read, old, new, said):
 
 def test_the_report_sets_ours_beside_it_and_explains_another_ranking(bench):
     rows = (
-        Row("syscall/total", {"pti": None, "silent": 30}, "<b>Because.</b>"),
-        Row("not measured", {"pti": 1, "silent": 9}, "Unsaid."),
+        PublishedRow("syscall/total", {"pti": None, "silent": 30}, "<b>Because.</b>"),
+        PublishedRow("not measured", {"pti": 1, "silent": 9}, "Unsaid."),
     )
     text, _ = bench.run("base", "pti", "silent", published=Published("A paper.", rows, "Jumps."))
     assert "Ours are instruction counts" in text and "Jumps." in text and "Unsaid" not in text
@@ -70,7 +70,7 @@ def test_the_report_sets_ours_beside_it_and_explains_another_ranking(bench):
 
 
 def test_over_a_base_of_0_ours_is_missing_and_not_unchanged(bench):
-    table = Published("A paper.", (Row("syscall/total", {"pti": 5}, ""),))
+    table = Published("A paper.", (PublishedRow("syscall/total", {"pti": 5}, ""),))
     bench.run("base", "pti", published=table)
     base, pti = (bench.folder.runs(name) for name in ("base", "pti"))
     for run in base:

@@ -92,7 +92,8 @@ def _open_streams() -> None:
         # Under PYTHONUNBUFFERED, the rest of a short write would be dropped in silence.
         sys.stdout = os.fdopen(sys.stdout.fileno(), "w", buffering=1, closefd=False)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may be plain ASCII
+        # The locale may be plain ASCII.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _drop_unwritten() -> None:
@@ -131,7 +132,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         ui.error(str(error))
         return FailedError.status
-    except Exception:  # Python's own status for this is 1, which means a regression
+    except Exception:
+        # Python's own status for this is 1, which means a regression.
         ui.note(traceback.format_exc().rstrip())
         return FailedError.status
     finally:

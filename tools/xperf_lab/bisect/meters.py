@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from xperf_lab import compare, results, ui
 from xperf_lab.bisect.bench import Bench
-from xperf_lab.bisect.search import Change
+from xperf_lab.bisect.search import Shift
 from xperf_lab.errors import UnsupportedError
 from xperf_lab.results.model import EMULATED, EXACT
 from xperf_lab.results.text import listing
@@ -37,18 +37,18 @@ class Counts:
     span: str
     kind: str | None = None
 
-    def change(self, base: str, new: str, threshold: float = 0) -> Change:
+    def change(self, base: str, new: str, threshold: float = 0) -> Shift:
         """Count both commits."""
         _require(self.span, self.bench.trace(base).counts(), self.bench)
-        old, young = (self._count(self.bench.trace(commit)) for commit in (base, new))
-        return Change(old, young, EXACT, old != young)
+        before, after = (self._count(self.bench.trace(commit)) for commit in (base, new))
+        return Shift(before, after, EXACT, before != after)
 
     def _count(self, trace: Trace) -> int:
         if self.kind:
             return trace.costly(self.span)[self.kind]
         if self.span == "instrument":
             return len(trace.within(self.span))
-        return len(trace.within(self.span)) - trace.own(self.span)
+        return trace.net(self.span)
 
     def explain(self, base: str, new: str) -> str:
         """Compare the two traces."""
@@ -66,26 +66,26 @@ class Timings:
     span: str
     boots: int
 
-    def change(self, base: str, new: str, threshold: float = 0) -> Change:
+    def change(self, base: str, new: str, threshold: float = 0) -> Shift:
         """Add pairs of boots until the interval of the change is clear of the threshold."""
         for rounds in range(self.boots, PATIENCE * self.boots + 1, self.boots):
-            old, young = self.bench.timings(base, new, rounds)
-            if old["runs"][0]["clock"]["unit"] == EMULATED:
+            before, after = self.bench.timings(base, new, rounds)
+            if before["runs"][0]["clock"]["unit"] == EMULATED:
                 raise UnsupportedError(
                     "the box is emulated, so its times support no verdict; "
                     "leave the box out, to count instructions"
                 )
-            name = self._row(old)
-            self._row(young)
+            name = self._row(before)
+            self._row(after)
             # Each look at the interval is another chance of a false alarm.
-            row = compare.compare(old, young, only=[name], tables=PATIENCE).rows[0]
+            row = compare.compare(before, after, only=[name], tables=PATIENCE).rows[0]
             if row.exact:
-                return Change(row.base, row.new, row.unit, real=row.base != row.new)
+                return Shift(row.base, row.new, row.unit, real=row.base != row.new)
             if row.ci95 and not row.ci95[0] <= threshold <= row.ci95[1]:
-                return Change(row.lead.base, row.lead.new, row.unit, real=True)
+                return Shift(row.lead.base, row.lead.new, row.unit, real=True)
         if threshold:
             ui.warn(f"{new[:12]} is within the noise of the threshold; it may be misjudged")
-        return Change(row.lead.base, row.lead.new, row.unit, real=False)
+        return Shift(row.lead.base, row.lead.new, row.unit, real=False)
 
     def _row(self, result: results.Result) -> str:
         probes = result["runs"][0]["probes"]

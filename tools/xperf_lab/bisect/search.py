@@ -15,7 +15,7 @@ class UntestableError(FailedError):
 
 
 @dataclass(frozen=True)
-class Change:
+class Shift:
     """The chosen span at two commits. real says that the difference is more than noise."""
 
     base: float
@@ -38,7 +38,7 @@ class Change:
 class Meter(Protocol):
     """Measures commits. Both methods raise UntestableError."""
 
-    def change(self, base: str, new: str, threshold: float = 0) -> Change:
+    def change(self, base: str, new: str, threshold: float = 0) -> Shift:
         """Measure two commits, well enough to tell on which side of threshold the change is."""
 
     def explain(self, base: str, new: str) -> str:
@@ -53,7 +53,7 @@ class Finding:
     those that could tell them apart were skipped. before is the commit that they follow.
     """
 
-    ends: Change
+    ends: Shift
     suspects: tuple[str, ...] = ()
     before: str | None = None
 

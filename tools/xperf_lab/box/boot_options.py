@@ -15,12 +15,14 @@ WATCHDOG_SECONDS = 120
 
 # Every way of failing ends in a reboot, and a reboot ends in the usual kernel.
 SAFETY = (
-    "panic=10",  # initramfs-tools reads this too, and then opens no rescue shell
+    # initramfs-tools reads this too, and then opens no rescue shell.
+    "panic=10",
     "oops=panic",
     "nmi_watchdog=panic",
-    "rd.shell=0",  # dracut
+    # These three are for dracut, which may otherwise wait for its root for ever.
+    "rd.shell=0",
     "rd.emergency=reboot",
-    "rd.timeout=300",  # or it may wait for its root for ever
+    "rd.timeout=300",
     f"systemd.watchdog_sec={WATCHDOG_SECONDS}",
     f"systemd.wants={GUARD_UNIT}",
 )

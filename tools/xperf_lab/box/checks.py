@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from xperf_lab.box import boot_options, loaders
-from xperf_lab.box.survey import Facts
+from xperf_lab.box.survey import Survey
 from xperf_lab.errors import UnsupportedError
 from xperf_lab.files import MIB, format_size
 from xperf_lab.package.payload import Payload
@@ -16,7 +16,7 @@ _RESERVE = 8 * MIB
 _INITRAMFS = 64 * MIB
 
 
-def boot_obstacles(facts: Facts) -> Iterator[str]:
+def boot_obstacles(facts: Survey) -> Iterator[str]:
     """Yield each reason why this box cannot boot a kernel once and come back."""
     if lacking := facts.all("lacks"):
         yield f"the box needs {', '.join(lacking)} in root's PATH"
@@ -32,7 +32,7 @@ def boot_obstacles(facts: Facts) -> Iterator[str]:
         yield "the boot menu waits for a key, so the box would not come back; give it a timeout"
 
 
-def boot_space(facts: Facts, payload: Payload) -> int:
+def boot_space(facts: Survey, payload: Payload) -> int:
     """Estimate the bytes that installing payload needs free on the boot partition."""
     usual = facts.number("initramfs_size")
     initramfs = _INITRAMFS if usual is None else usual * 1024 * 5 // 4
@@ -40,12 +40,12 @@ def boot_space(facts: Facts, payload: Payload) -> int:
     return files + _RESERVE + (initramfs if makes_initramfs(facts, payload) else 0)
 
 
-def makes_initramfs(facts: Facts, payload: Payload) -> bool:
+def makes_initramfs(facts: Survey, payload: Payload) -> bool:
     """Whether installing payload includes an initramfs."""
     return payload.takes_initramfs and bool(facts["initramfs_tool"])
 
 
-def install_obstacles(facts: Facts, payload: Payload) -> Iterator[str]:
+def install_obstacles(facts: Survey, payload: Payload) -> Iterator[str]:
     """Yield each reason why payload cannot go on this box."""
     release = payload.release
     if payload.arch != facts.arch:
@@ -72,7 +72,7 @@ def install_obstacles(facts: Facts, payload: Payload) -> Iterator[str]:
             )
 
 
-def warnings(facts: Facts, payload: Payload | None) -> Iterator[str]:
+def warnings(facts: Survey, payload: Payload | None) -> Iterator[str]:
     """Yield what could still need a person at the box."""
     if not facts["systemd"]:
         yield "without systemd, nothing reboots a kernel that comes up with no network"
@@ -99,7 +99,7 @@ def warnings(facts: Facts, payload: Payload | None) -> Iterator[str]:
         yield f"the package lacks modules that the box has loaded: {', '.join(missing[:8])}{more}"
 
 
-def _unproven_kernel(facts: Facts) -> str | None:
+def _unproven_kernel(facts: Survey) -> str | None:
     def version(release: str) -> list[int]:
         return [int(number) for number in re.findall(r"\d+", release)]
 
@@ -108,7 +108,7 @@ def _unproven_kernel(facts: Facts) -> str | None:
     return newest if not facts.token and version(newest) > version(facts["kernel"]) else None
 
 
-def require(facts: Facts, payload: Payload | None = None) -> loaders.Loader:
+def require(facts: Survey, payload: Payload | None = None) -> loaders.Loader:
     """Return the box's bootloader, or refuse with every obstacle."""
     found = obstacles(facts, payload)
     loader = loaders.find(facts)
@@ -119,6 +119,6 @@ def require(facts: Facts, payload: Payload | None = None) -> loaders.Loader:
     return loader
 
 
-def obstacles(facts: Facts, payload: Payload | None) -> list[str]:
+def obstacles(facts: Survey, payload: Payload | None) -> list[str]:
     """Return all that stands in the way of booting payload once."""
     return [*boot_obstacles(facts), *(install_obstacles(facts, payload) if payload else ())]

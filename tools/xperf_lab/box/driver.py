@@ -20,7 +20,7 @@ from xperf_lab.box import boot_options, checks, kernels, oneshot
 from xperf_lab.box.session import Session
 from xperf_lab.box.shell import Shell, UnreachableError
 from xperf_lab.box.spec import DEFAULT_TIMEOUT, Boot, Limits
-from xperf_lab.box.survey import Facts, Record, survey
+from xperf_lab.box.survey import InstalledKernel, Survey, survey
 from xperf_lab.errors import FailedError, LabError, UnsupportedError, UsageError
 from xperf_lab.job import Job, Measurement, Reply, Request, Traits, Workload
 from xperf_lab.results import Result
@@ -62,7 +62,7 @@ class Driver:
     stop: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
-        self.facts: Facts = survey(self.shell)
+        self.facts: Survey = survey(self.shell)
         # This tells this user's interrupted run, which we take over, from somebody else's.
         identity = f"{socket.gethostname()} {os.getuid()}" if self.shell.host else "local"
         self.owner = hashlib.sha256(identity.encode()).hexdigest()[:8]
@@ -108,14 +108,14 @@ class Driver:
         outputs = [CommandOutput(one.status, one.stdout) for one in ran]
         return Outcome(result, outputs, self.facts["boot_id"], self.facts["cmdline"])
 
-    def choose(self, release: str | None) -> Record:
+    def choose(self, release: str | None) -> InstalledKernel:
         """Return the installed kernel of that release, or else the only one."""
         if release not in (None, self.facts["kernel"]):
             # It may have been installed since the last survey.
             self.facts = survey(self.shell)
         return kernels.choose(self.facts, release or self.release)
 
-    def traits(self, kernel: Record, boot: Boot, timeout: float) -> Traits:
+    def traits(self, kernel: InstalledKernel, boot: Boot, timeout: float) -> Traits:
         """Describe the box as it will be in such a boot."""
         return Traits(
             self.facts.arch,
@@ -126,7 +126,7 @@ class Driver:
             isolated_cpu=boot.isolate,
         )
 
-    def serve(self, kernel: Record, boot: Boot, request: Request) -> Reply:
+    def serve(self, kernel: InstalledKernel, boot: Boot, request: Request) -> Reply:
         """Do what is requested, in one boot.  This calls the public methods below, in order."""
         if self.shell.host is None:
             raise UsageError("a reboot would end this process: drive the box from another machine")
@@ -155,7 +155,7 @@ class Driver:
         if complaint:
             raise UsageError(f"{self.shell.name}: {complaint.strip()}")
 
-    def options(self, kernel: Record, boot: Boot) -> list[str]:
+    def options(self, kernel: InstalledKernel, boot: Boot) -> list[str]:
         """Return what is added to the usual command line."""
         words = list(boot_options.SAFETY)
         if kernel.stamps:
@@ -168,7 +168,9 @@ class Driver:
             words += boot_options.isolation(boot.isolate, self.facts["cpus"])
         return words + boot_options.parse_user(boot.append)
 
-    def start(self, kernel: Record, boot: Boot, token: str, resume: str | None = None) -> None:
+    def start(
+        self, kernel: InstalledKernel, boot: Boot, token: str, resume: str | None = None
+    ) -> None:
         """Arm a one-shot boot, and reboot."""
         if self.stop.is_set():
             raise KeyboardInterrupt
@@ -237,7 +239,7 @@ class Driver:
                 return said
             time.sleep(POLL_SECONDS)
 
-    def check_arrival(self, kernel: Record, boot: Boot, token: str) -> None:
+    def check_arrival(self, kernel: InstalledKernel, boot: Boot, token: str) -> None:
         """Check that this is the kernel, and these the options, that were asked for."""
         facts, name = self.facts, self.shell.name
         if facts.token is None:

@@ -43,7 +43,7 @@ class Box:
         """Take charge of its boots until the block ends."""
         return drive(self.access.shell, limits=self.limits(self.spec), stop=self._stop)
 
-    def serve(self, kernel: survey.Record, boot: Boot, request: Request) -> Reply:
+    def serve(self, kernel: survey.InstalledKernel, boot: Boot, request: Request) -> Reply:
         """Do what is requested, in one boot."""
         return self.driver.serve(kernel, boot, request)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from xperf_lab import ui
 from xperf_lab.box import checks, oneshot
 from xperf_lab.box.shell import Shell, UnreachableError, write_file
-from xperf_lab.box.survey import STATE, Facts, Record, survey
+from xperf_lab.box.survey import STATE, InstalledKernel, Survey, survey
 from xperf_lab.errors import FailedError, LabError, UnsupportedError, UsageError
 from xperf_lab.files import sha256_file
 from xperf_lab.kernel import config
@@ -37,9 +37,9 @@ class Step:
     reads: str | None = None
 
 
-def record_for(facts: Facts, payload: Payload) -> Record:
+def record_for(facts: Survey, payload: Payload) -> InstalledKernel:
     """Describe payload as it would be once installed."""
-    return Record(
+    return InstalledKernel(
         release=payload.release,
         folder=f"{facts['boot']}/xperf/{payload.release}",
         stamps=payload.stamps,
@@ -49,7 +49,7 @@ def record_for(facts: Facts, payload: Payload) -> Record:
     )
 
 
-def steps(facts: Facts, kernel: Record) -> list[Step]:
+def steps(facts: Survey, kernel: InstalledKernel) -> list[Step]:
     """Return the changes that install kernel.  The record comes first, so goes last."""
     path = facts.shell.path
     release = shlex.quote(kernel.release)
@@ -95,11 +95,11 @@ def _remove_if_empty(folder: str) -> str:
     return f"rmdir {folder} 2>/dev/null || :"
 
 
-def _undo(facts: Facts, kernel: Record) -> str:
+def _undo(facts: Survey, kernel: InstalledKernel) -> str:
     return "\n".join([*(step.undo for step in reversed(steps(facts, kernel))), "sync"])
 
 
-def install_payload(facts: Facts, payload: Payload) -> str:
+def install_payload(facts: Survey, payload: Payload) -> str:
     """Install payload, replacing a kernel of its release.  A failure leaves none of it."""
     shell = facts.shell
     checks.require(facts, payload)
@@ -136,7 +136,7 @@ def install(shell: Shell, package: Path) -> str:
         return install_payload(survey(shell), payload)
 
 
-def choose(facts: Facts, release: str | None) -> Record:
+def choose(facts: Survey, release: str | None) -> InstalledKernel:
     """Return the installed kernel of that release, or else the only one."""
     name, installed = facts.shell.name, facts.installed
     if not installed:

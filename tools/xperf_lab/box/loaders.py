@@ -12,13 +12,13 @@ from collections.abc import Iterator, Sequence
 
 from xperf_lab import cmdline
 from xperf_lab.box.shell import write_file
-from xperf_lab.box.survey import Facts, Record
+from xperf_lab.box.survey import InstalledKernel, Survey
 
 
 class Loader(ABC):
     """One kind of bootloader, on the box that facts describe."""
 
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Survey) -> None:
         self.facts = facts
         self.path = facts.shell.path
 
@@ -31,14 +31,14 @@ class Loader(ABC):
         """Yield each reason why a one-shot boot would not work, with its remedy."""
 
     @abstractmethod
-    def arm(self, kernel: Record, options: Sequence[str]) -> str:
+    def arm(self, kernel: InstalledKernel, options: Sequence[str]) -> str:
         """Return shell text after which the next boot, and no other, is of kernel."""
 
     @abstractmethod
     def disarm(self) -> str:
         """Return shell text that takes back arm, however far it got."""
 
-    def _inside_boot(self, kernel: Record) -> str:
+    def _inside_boot(self, kernel: InstalledKernel) -> str:
         return kernel.folder.removeprefix(self.facts["boot"])
 
 
@@ -100,7 +100,7 @@ fi
         if facts["pending"]:
             yield f"grub-reboot has asked for {facts['pending']!r}; let that boot happen first"
 
-    def arm(self, kernel: Record, options: Sequence[str]) -> str:
+    def arm(self, kernel: InstalledKernel, options: Sequence[str]) -> str:
         folder = self.facts["boot_as_seen"].rstrip("/") + self._inside_boot(kernel)
         # GRUB puts a backslash before these two on the way to /proc/cmdline.
         words = (re.sub(r"\\([\\'])", r"\1", word) for word in options)
@@ -170,7 +170,7 @@ class SystemdBoot(Loader):
         if self.facts["pending"].lower() not in ("", self._ID):
             yield f"the next boot is already set to {self.facts['pending']!r}; let it happen first"
 
-    def arm(self, kernel: Record, options: Sequence[str]) -> str:
+    def arm(self, kernel: InstalledKernel, options: Sequence[str]) -> str:
         folder = self._inside_boot(kernel)
         entry = f"title {kernel.release}, once\nlinux {folder}/vmlinuz\n"
         entry += f"initrd {folder}/initrd\n" if kernel.initramfs else ""
@@ -200,7 +200,7 @@ class SystemdBoot(Loader):
 LOADERS: dict[str, type[Loader]] = {"grub": Grub, "systemd-boot": SystemdBoot}
 
 
-def find(facts: Facts) -> Loader | None:
+def find(facts: Survey) -> Loader | None:
     """Return the bootloader that started the box, if it is one that we can drive."""
     kind = LOADERS.get(facts["loader"])
     return kind(facts) if kind else None

@@ -16,7 +16,7 @@ from xperf_lab.box.driver import Driver
 from xperf_lab.box.held import Box
 from xperf_lab.box.session import Session
 from xperf_lab.box.spec import Boot
-from xperf_lab.box.survey import Record
+from xperf_lab.box.survey import InstalledKernel
 from xperf_lab.errors import UnsupportedError
 from xperf_lab.job import Reply, Request
 from xperf_lab.kernel import cache
@@ -49,7 +49,7 @@ class LocalBox(Box):
         if driver.facts.token:
             raise Rebooting
 
-    def serve(self, kernel: Record, boot: Boot, request: Request) -> Reply:
+    def serve(self, kernel: InstalledKernel, boot: Boot, request: Request) -> Reply:
         driver, boot = self.driver, boot.needing(request.boot_options)
         token = f"{driver.owner}-{cache.digest(boot.append)[:8]}"
         if driver.facts["armed"] == token and not self._measured:

@@ -22,7 +22,7 @@ class BoxMachine:
     def __init__(self, box: Box, spec: BoxSpec, kernel: KernelSpec, append: str) -> None:
         self._box, self._spec, self._kernel = box, spec, kernel
         self._boot = Boot(append, spec.isolate, spec.tune)
-        self._installed: survey.Record | None = None
+        self._installed: survey.InstalledKernel | None = None
 
     def check(self, options: str, cpus: int) -> None:
         if self._spec.host:
@@ -36,11 +36,11 @@ class BoxMachine:
             return Traits(self._kernel.arch, self._spec.timeout, has_distribution=True)
         return self._box.driver.traits(self._installed, self._boot, self._spec.timeout)
 
-    def identity(self) -> dict[str, str]:
-        return {"kernel": self._kernel_key, "box": self._box.access.shell.name}
-
-    def checksums(self, names: Sequence[str]) -> dict[str, str]:
-        return survey.read_checksums(self._box.access.shell, names)
+    def identity(self, files: Sequence[str]) -> dict[str, str]:
+        shell = self._box.access.shell
+        found = {"kernel": self._kernel_key, "box": shell.name}
+        checksums = survey.read_checksums(shell, files)
+        return found | {f"the file {name}": checksum for name, checksum in checksums.items()}
 
     @cached_property
     def _kernel_key(self) -> str:
@@ -54,7 +54,7 @@ class BoxMachine:
     def prepare(self) -> None:
         self._record()
 
-    def _record(self) -> survey.Record:
+    def _record(self) -> survey.InstalledKernel:
         if self._installed is None:
             release = self._spec.release
             if self._spec.builds:

@@ -9,7 +9,7 @@ from importlib.resources import files
 from xperf_lab import cmdline
 from xperf_lab.box import boot_options, loaders
 from xperf_lab.box.shell import Shell, write_file
-from xperf_lab.box.survey import STATE, Facts, Record
+from xperf_lab.box.survey import STATE, InstalledKernel, Survey
 from xperf_lab.job import Command
 
 # The files of a request arrive here.
@@ -41,7 +41,7 @@ ExecStart=/bin/sh {STATE}/resume.sh
 
 def arm(
     loader: loaders.Loader,
-    kernel: Record,
+    kernel: InstalledKernel,
     options: Sequence[str],
     lease: int,
     resume: str | None = None,
@@ -79,16 +79,16 @@ tar -xof - -C {path}
 said=$({shlex.join(trial or ["true"])} 2>&1) || printf '%s\\n' "${{said:-status $?}}\""""
 
 
-def disarm(facts: Facts) -> str:
+def disarm(facts: Survey) -> str:
     """Take away all that arm and a measurement leave on the box."""
     loader = loaders.find(facts)
     names = [_GUARD_SCRIPT, f"{_UNITS}/{boot_options.GUARD_UNIT}", f"{_UNITS}/{RESUME_UNIT}"]
     names += [f"{STATE}/resume.sh", f"{STATE}/armed", ROOT]
     removal = "rm -rf " + " ".join(facts.shell.path(name) for name in names)
-    return "\n".join([*([loader.disarm()] if loader else []), removal, "sync"])
+    return "\n".join([loader.disarm() if loader else "", removal, "sync"])
 
 
-def reboot(facts: Facts) -> str:
+def reboot(facts: Survey) -> str:
     """Reboot through the firmware: kexec and soft reboots would bypass the bootloader."""
     if not facts["systemd"]:
         return "reboot"
@@ -106,7 +106,7 @@ def renew(shell: Shell, seconds: int) -> str:
     )
 
 
-def settle(facts: Facts, tune: bool) -> str:
+def settle(facts: Survey, tune: bool) -> str:
     """Wait for the boot to end, quiet the box, and print KEY VALUE lines about it.
 
     Only sysfs is written to, so the reboot that follows puts everything back.

@@ -5,12 +5,12 @@ from textwrap import indent
 
 from xperf_lab import cmdline
 from xperf_lab.box import boot_options, checks, kernels, loaders
-from xperf_lab.box.survey import Facts, Record
+from xperf_lab.box.survey import InstalledKernel, Survey
 from xperf_lab.files import format_size
 from xperf_lab.package.payload import Payload
 
 
-def summary(facts: Facts, payload: Payload | None) -> str:
+def summary(facts: Survey, payload: Payload | None) -> str:
     """Say what the box is like, and whether a one-shot boot will work."""
     loader = loaders.find(facts)
     obstacles = checks.obstacles(facts, payload)
@@ -35,13 +35,13 @@ def summary(facts: Facts, payload: Payload | None) -> str:
     return f"{facts.shell.name}\n" + "".join(f"  {key:<14} {text}\n" for key, text in rows)
 
 
-def commands(facts: Facts, payload: Payload | None) -> str:
+def commands(facts: Survey, payload: Payload | None) -> str:
     """List each command that install would run, and its undo."""
     if payload:
         kernel = kernels.record_for(facts, payload)
     else:
         folder = f"{facts['boot']}/xperf/RELEASE"
-        kernel = Record("RELEASE", folder, True, bool(facts["initramfs_tool"]), "DIGEST")
+        kernel = InstalledKernel("RELEASE", folder, True, bool(facts["initramfs_tool"]), "DIGEST")
     text = "\n`box install` would run, as root"
     if kernel.release in facts.installed:
         text += ", after each undo below has cleared the earlier kernel of this release"

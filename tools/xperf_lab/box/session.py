@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from xperf_lab import cmdline, ui
 from xperf_lab.box import boot_options, oneshot
 from xperf_lab.box.spec import Boot
-from xperf_lab.box.survey import Facts, Record
+from xperf_lab.box.survey import InstalledKernel, Survey
 from xperf_lab.errors import FailedError
 from xperf_lab.job import Command, CommandResult, Reply, Request
 from xperf_lab.results import Run
@@ -16,8 +16,8 @@ from xperf_lab.results import Run
 class Session:
     """A boot that is up.  The box waits for lease seconds between two commands."""
 
-    facts: Facts
-    kernel: Record
+    facts: Survey
+    kernel: InstalledKernel
     boot: Boot
     lease: int
 
@@ -26,7 +26,7 @@ class Session:
         shell = self.facts.shell
         script = oneshot.renew(shell, self.lease + 120)
         script += "\n" + oneshot.settle(self.facts, self.boot.tune)
-        state = Facts(shell, shell.run(script, "quiet the box"))
+        state = Survey(shell, shell.run(script, "quiet the box"))
         labels: Run = {
             "box": {
                 "host": shell.name,
@@ -61,7 +61,7 @@ class Session:
         status, nanoseconds = map(int, last.split())
         return CommandResult(command.argv, status, output, errors, nanoseconds / 1e9)
 
-    def _read_back(self, state: Facts) -> list[str]:
+    def _read_back(self, state: Survey) -> list[str]:
         """Return warnings of what was asked for and is not in effect."""
         cpu = self.boot.isolate
         if cpu is not None and cpu not in cmdline.parse_cpus(state["isolated"]):

@@ -7,6 +7,7 @@ import subprocess
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from xperf_lab.errors import FailedError, UnsupportedError, UsageError
 
@@ -62,9 +63,9 @@ class Shell:
     def option(self) -> str:
         """The command-line options that select the box."""
         words = ["--host", self.host] if self.host else ["--local"]
-        return shlex.join(
-            words + (["--ssh-config", str(self.ssh_config)] if self.ssh_config else [])
-        )
+        if self.ssh_config:
+            words += ["--ssh-config", str(self.ssh_config)]
+        return shlex.join(words)
 
     def path(self, path: str) -> str:
         """Return a path on the box, quoted for its shell."""
@@ -88,17 +89,9 @@ class Shell:
             words.append(f"-oProxyCommand={shlex.join(self.proxy).replace('%', '%%')}")
         return [*words, "--", self.name]
 
-    def run(
-        self,
-        script: str,
-        what: str,
-        *,
-        stdin: Path | None = None,
-        timeout: float = 1800,
-        privileged: bool = True,
-    ) -> str:
-        """Run script and return its output. what completes "could not ..." if it fails."""
-        return self.streams(script, what, stdin, timeout, privileged)[0].decode(errors="replace")
+    def run(self, script: str, what: str, **options: Any) -> str:
+        """Run script as streams() does, and return its standard output as text."""
+        return self.streams(script, what, **options)[0].decode(errors="replace")
 
     def streams(
         self,
@@ -108,7 +101,7 @@ class Shell:
         timeout: float = 1800,
         privileged: bool = True,
     ) -> tuple[bytes, bytes]:
-        """Run script as run() does, and return its standard output and standard error."""
+        """Run script and return both its outputs.  what completes "could not ..." if it fails."""
         argv = self.argv(script, privileged)
         try:
             with open(stdin, "rb") if stdin else nullcontext(subprocess.DEVNULL) as source:

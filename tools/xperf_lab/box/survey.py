@@ -22,7 +22,7 @@ _RECORD_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Record:
+class InstalledKernel:
     """A kernel that `box install` put on the box."""
 
     release: str
@@ -39,7 +39,7 @@ class Record:
         return json.dumps(envelope | asdict(self)) + "\n"
 
     @classmethod
-    def loads(cls, text: str, origin: str) -> "Record":
+    def loads(cls, text: str, origin: str) -> "InstalledKernel":
         """Read a record. Its paths reach `rm -rf`, so they must be of our own making."""
         stored = results.document.decode(text, origin)
         results.check_envelope(stored, origin, _RECORD_FORMAT, _RECORD_VERSION)
@@ -51,7 +51,7 @@ class Record:
         return record
 
 
-class Facts:
+class Survey:
     """The answers of survey.sh, which names the keys."""
 
     def __init__(self, shell: Shell, text: str) -> None:
@@ -62,7 +62,7 @@ class Facts:
             if value:
                 self._values[key].append(value)
         origin = f"{shell.name}: a record in {STATE}"
-        records = (Record.loads(line, origin) for line in self.all("record"))
+        records = (InstalledKernel.loads(line, origin) for line in self.all("record"))
         self.installed = {record.release: record for record in records}
 
     def __getitem__(self, key: str) -> str:
@@ -93,11 +93,11 @@ class Facts:
         return self["usual_cmdline" if self.token else "cmdline"]
 
 
-def survey(shell: Shell) -> Facts:
+def survey(shell: Shell) -> Survey:
     """Ask the box about itself."""
     script = files(__package__).joinpath("survey.sh").read_text()
     text = shell.run(f"root={shlex.quote(shell.root)}\n{script}", "survey the box", timeout=300)
-    return Facts(shell, text)
+    return Survey(shell, text)
 
 
 def read_config(shell: Shell) -> str:

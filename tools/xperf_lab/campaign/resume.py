@@ -37,10 +37,10 @@ def fingerprint(variant: Variant, target: Target, results: Path) -> Fingerprint:
     inputs = dict(_flatten("", variant)) | dict(_flatten("", target.job))
     inputs["accel"] = variant.counts_instructions
     inputs["xperf itself"] = _plain(tuple(sorted(programs.xperf_sources().values())))
-    return {name: cache.digest(value) for name, value in inputs.items()} | carried(target, results)
+    return {name: cache.digest(value) for name, value in inputs.items()} | of_files(target, results)
 
 
-def carried(target: Target, results: Path) -> Fingerprint:
+def of_files(target: Target, results: Path) -> Fingerprint:
     """Return the part for the files that go to the machine, and that each boot reads anew."""
     found = target.measurement.files().items()
     return {f"the file {place}": _contents(path, results) for place, path in found}
@@ -49,8 +49,7 @@ def carried(target: Target, results: Path) -> Fingerprint:
 def of_machine(target: Target) -> Fingerprint:
     """Return the part that takes the kernel's source, or a look at the box."""
     names = [name for one in target.job.workloads for name in (*one.programs, *one.files)]
-    checksums = target.machine.checksums(names)
-    return target.machine.identity() | {f"the file {n}": mark for n, mark in checksums.items()}
+    return target.machine.identity(names)
 
 
 def differences(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:

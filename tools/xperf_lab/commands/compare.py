@@ -20,8 +20,8 @@ from xperf_lab.results.text import listing, printable
 from xperf_lab.trace import diff
 from xperf_lab.trace.gate import apply_gate
 
-# The text, the means to make the JSON, and the gate.
-Outcome = tuple[str, Callable[[], dict[str, Any]], Gate | None]
+# This is the text, the means to make the JSON, and the gate.
+_Compared = tuple[str, Callable[[], dict[str, Any]], Gate | None]
 
 DESCRIPTION = """\
 Compare two results: for each probe, span and metric the change, its 95% interval and a
@@ -108,8 +108,8 @@ def main(args: argparse.Namespace) -> int:
     if args.fail_on_change and args.fail_above is None:
         args.fail_above = "0"
     limit = None if args.fail_above is None else Amount.parse(args.fail_above)
-    for option in ("tails", "allow", "junit") if limit is None else ():
-        if getattr(args, option):
+    for option in ("tails", "allow", "junit"):
+        if limit is None and getattr(args, option):
             raise UsageError(f"--{option} is part of the gate, so it needs --fail-above")
     args.allow = list(map(costly.named, args.allow))
     args.prices = None if args.prices is None else Prices.of(args.prices)
@@ -145,7 +145,7 @@ def _is_trace(path: Path) -> bool:
     return path.is_file() and results.read_document(path).get("format") == "xperf-trace"
 
 
-def _compare_results(args: argparse.Namespace, limit: Amount | None) -> Outcome:
+def _compare_results(args: argparse.Namespace, limit: Amount | None) -> _Compared:
     resolution = limit if limit and limit.size else compare.RESOLUTION
     if args.resolution is not None:
         resolution = compare.Amount.parse(args.resolution)
@@ -159,25 +159,13 @@ def _compare_results(args: argparse.Namespace, limit: Amount | None) -> Outcome:
         comparison = compare.compare(
             base, new, only=args.only, resolution=resolution, pace=not args.no_pace
         )
-        gate = (
-            compare.apply_gate(
-                comparison,
-                limit,
-                tails=args.tails,
-                either_way=args.fail_on_change,
-                allowed=args.allow,
-            )
-            if limit
-            else None
-        )
+        rules = {"tails": args.tails, "either_way": args.fail_on_change, "allowed": args.allow}
+        gate = compare.apply_gate(comparison, limit, **rules) if limit else None
     except UsageError as error:
         raise UsageError(f"{args.base} against {args.new}: {error}") from None
     prices = _prices(args, *(host(run).get("arch") for run in base["runs"] + new["runs"]))
-    return (
-        compare.render(comparison, prices),
-        lambda: compare.as_json(comparison, gate, prices),
-        gate,
-    )
+    text = compare.render(comparison, prices)
+    return text, lambda: compare.as_json(comparison, gate, prices), gate
 
 
 def _prices(args: argparse.Namespace, *arches: str | None) -> Prices | None:
@@ -199,7 +187,7 @@ def _side(path: Path, variant: str | None, option: str) -> results.Result:
     return results.new(run for run in runs if run.get("variant") == variant)
 
 
-def _compare_traces(args: argparse.Namespace, limit: Amount | None) -> Outcome:
+def _compare_traces(args: argparse.Namespace, limit: Amount | None) -> _Compared:
     for option in ("only", "resolution", "no_pace", "tails", "base_variant", "new_variant"):
         if getattr(args, option):
             raise UsageError(f"--{option.replace('_', '-')} does not apply to traces")
@@ -211,6 +199,8 @@ def _compare_traces(args: argparse.Namespace, limit: Amount | None) -> Outcome:
         first, *more = (diff.to_json(*pair, prices) for pair in pairs)
         return first | {"gate": gate and asdict(gate)} | ({"more": more} if more else {})
 
-    titles = [f"== {printable(base.probe)} ==\n" * (len(pairs) > 1) for base, _ in pairs]
-    texts = (title + diff.render(*pair, prices) for title, pair in zip(titles, pairs, strict=True))
+    texts = []
+    for base, new in pairs:
+        title = f"== {printable(base.probe)} ==\n" if len(pairs) > 1 else ""
+        texts.append(title + diff.render(base, new, prices))
     return "\n".join(texts), document, gate

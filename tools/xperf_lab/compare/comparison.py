@@ -96,7 +96,8 @@ class Comparison:
     only_base: list[str]
     only_new: list[str]
     resolution: Amount
-    unselected: int = 0  # rows that no pattern matched
+    # No pattern matched so many rows.
+    unselected: int = 0
     costly: list[ClassRow] = field(default_factory=list)
     # The rows for which only the base, or not even that, has counted the costly instructions.
     classes_lost: list[str] = field(default_factory=list)
@@ -146,23 +147,10 @@ def compare(
             notes.append(f"Only in the {side}, so not compared: {listing(names)}.")
     doubts = list(dict.fromkeys([*_design_notes(rows, designs), *_setup_notes(rows, *runs)]))
     doubts += _outlier_notes(rows, resolution)
-    notes += (
-        net_notes(rows)
-        + doubts
-        + caveats(row.unit for row in rows)
-        + model.setup_notes(runs[0] + runs[1])
-    )
-    notes += _warnings(*runs)
-    comparison = Comparison(
-        rows,
-        runs,
-        notes,
-        doubts,
-        only_base,
-        only_new,
-        resolution,
-        everything - len({**left, **right}),
-    )
+    notes += net_notes(rows) + doubts + caveats(row.unit for row in rows)
+    notes += [*model.setup_notes(runs[0] + runs[1]), *_warnings(*runs)]
+    unselected = everything - len({**left, **right})
+    comparison = Comparison(rows, runs, notes, doubts, only_base, only_new, resolution, unselected)
     for row in filter(lambda row: row.unit == EXACT and not _is_covered(row, designs), rows):
         sides = left[row.name].points, right[row.name].points
         if not has_classes(sides[0]):
@@ -184,8 +172,11 @@ def _is_covered(row: Row, names: Container[str]) -> bool:
 
 def net_notes(rows: Sequence[Row]) -> list[str]:
     """Say what the figures that lead are."""
-    turns = " Percentages also leave out the turns of rep." * any(any(r.rep_turns) for r in rows)
-    return [model.NET_NOTE + turns] if any(row.net for row in rows) else []
+    if not any(row.net for row in rows):
+        return []
+    if any(any(row.rep_turns) for row in rows):
+        return [f"{model.NET_NOTE} Percentages also leave out the turns of rep."]
+    return [model.NET_NOTE]
 
 
 def distinct(runs: Sequence[Run]) -> list[Run]:
@@ -193,7 +184,7 @@ def distinct(runs: Sequence[Run]) -> list[Run]:
     seen: dict[str, list[Run]] = {}
     kept = []
     for run in runs:
-        if (name := identity(run)) and (run.get("clock") or {}).get("unit") != EXACT:
+        if (name := identity(run)) and run.get("clock", {}).get("unit") != EXACT:
             twins = seen.setdefault(name, [])
             # An imported file may have been copied under another name.
             if run in twins or (twins and run.get("source")):
@@ -332,9 +323,9 @@ def _outlier_notes(rows: list[Row], resolution: Amount) -> Iterator[str]:
 
 
 def _warnings(base: list[Run], new: list[Run]) -> Iterator[str]:
-    old, young = warnings(base), warnings(new)
-    for text in dict.fromkeys([*old, *young]):
-        side = "" if text in old and text in young else "base " if text in old else "new "
+    before, after = warnings(base), warnings(new)
+    for text in dict.fromkeys([*before, *after]):
+        side = "" if text in before and text in after else "base " if text in before else "new "
         yield f"A {side}run warned: {text}"
 
 

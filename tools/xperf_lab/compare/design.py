@@ -33,7 +33,8 @@ class Design:
     replicate: str
     paired: bool
     left_out: int
-    paced: Figures | None = None  # the values at equal pace, if those are to be used
+    # These are the values at equal pace, if those are to be used.
+    paced: Figures | None = None
 
     def values(self) -> Figures:
         """One figure per replicate."""
@@ -45,10 +46,10 @@ class Design:
 
 
 def _means(base: list[Replicate], new: list[Replicate], field: str) -> Figures:
-    old, young = (
+    before, after = (
         [fmean([getattr(point, field) for point in one]) for one in side] for side in (base, new)
     )
-    return old, young
+    return before, after
 
 
 def _all_have(design: Design, field: str) -> bool:

@@ -99,14 +99,14 @@ def _environments(runs: Sequence[Run], shared_rate: float | None) -> list[dict[s
         sections = {
             prefix + key: value
             for section, prefix in _SECTIONS.items()
-            for key, value in cast(Facts, run.get(section) or {}).items()
+            for key, value in cast(Facts, run.get(section, {})).items()
             if key not in _VOLATILE
         }
-        for finding in run.get("findings") or ():
+        for finding in run.get("findings", []):
             if isinstance(finding, dict) and finding.get("check") == "seccomp":
                 sections["seccomp"] = "off" if finding.get("level") == "ok" else "on"
         sections["method"] = run.get("method")
-        if source := (run.get("clock") or {}).get("source"):
+        if source := run.get("clock", {}).get("source"):
             rate = tick_rate(run) and (shared_rate or tick_rate(run))
             sections["clock"] = f"{source} at {rate / 1e6:.4g} MHz" if rate else source
         if sections != previous:

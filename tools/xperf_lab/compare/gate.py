@@ -14,7 +14,7 @@ from xperf_lab.results.text import listing, plural
 
 PASS, FAIL, UNDECIDED = "pass", "fail", "undecided"
 
-# The one is xperf's own work, and the other is other tasks'.
+# The span instrument is xperf's own work, and asleep is the time of other tasks.
 _NOT_GATED = ("instrument", "asleep")
 
 
@@ -40,11 +40,12 @@ class Gate:
         if self.failed:
             return f"gate failed: {change}: {listing(self.failed)}"
         if self.outcome == UNDECIDED:
-            open_rows = (
-                f"a {'change' if self.either_way else 'regression'} of more than {self.limit} "
-                f"is neither shown nor ruled out for {listing(self.undecided)}"
-            )
-            reasons = [*self.doubts[:3], *([open_rows] if self.undecided else [])]
+            reasons = self.doubts[:3]
+            if self.undecided:
+                reasons.append(
+                    f"a {'change' if self.either_way else 'regression'} of more than {self.limit} "
+                    f"is neither shown nor ruled out for {listing(self.undecided)}"
+                )
             return f"gate undecided: {'; '.join(reasons)}"
         rest = f"; not gated: {'; '.join(self.left_out)}" if self.left_out else ""
         return f"gate passed: {plural(len(self.passed), 'figure')} compared, none {change}{rest}"
@@ -83,21 +84,20 @@ def apply_gate(
             "Use a percentage, or choose rows with --only"
         )
     probes = list(dict.fromkeys(row.probe for row in rows if row.probe))
-    if reasons := list(soundness.unlike(comparison.runs, probes)):
-        raise UsageError(f"the gate compares like with like, but {'; '.join(reasons)}")
+    soundness.require_like(comparison.runs, probes)
 
     outcomes = {row.name: _of_row(row, limit, either_way) for row in rows}
-    for row in rows if tails else ():
-        if row.probe:
+    for row in rows:
+        if tails and row.probe:
             outcome = _of_change(row, row.p99, limit, either_way) if row.p99 else UNDECIDED
             outcomes[f"{row.name} p99"] = outcome
     for one in comparison.costly:
         if one.kind not in allowed:
             outcomes[one.name] = of_class(one.delta, either_way)
     outcomes |= {f"{name}: costly instructions": UNDECIDED for name in comparison.classes_lost}
-    for fact in comparison.differences if either_way else ():
-        if fact.name.startswith("vulnerabilities."):
-            outcomes[fact.name] = FAIL
+    if either_way:
+        names = (fact.name for fact in comparison.differences)
+        outcomes |= {name: FAIL for name in names if name.startswith("vulnerabilities.")}
     # A row that vanished was not measured, which is not the same as not having regressed.
     outcomes |= {n: UNDECIDED for n in comparison.only_base if n.rpartition("/")[0] not in rare}
     gate = decide(limit, outcomes, list(dict.fromkeys(soundness.flaws(comparison.runs, probes))))

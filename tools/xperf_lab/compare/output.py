@@ -30,11 +30,7 @@ def as_json(
         "rows": [{"name": row.name, "unit": row.unit, **asdict(row)} for row in comparison.rows],
         "costly": [
             {"name": one.name, **asdict(one), "delta": one.delta}
-            | (
-                {"price": price}
-                if prices and one.delta and (price := prices.find(one.kind))
-                else {}
-            )
+            | price_of(one.kind, prices if one.delta else None)
             for one in comparison.costly
         ],
         "environment": [
@@ -49,15 +45,19 @@ def as_json(
     }
 
 
+def price_of(kind: str, prices: Prices | None) -> dict[str, object]:
+    """Return the key that a class's price adds to its row, if one is published."""
+    price = prices and prices.find(kind)
+    return {"price": price} if price else {}
+
+
 def render(comparison: Comparison, prices: Prices | None = None) -> str:
     """Return the environments' differences, the table, and what a reader needs to know."""
     notes = [*_method(comparison), *_shortfalls(comparison), *comparison.notes]
+    shown = [row for row in comparison.rows if not (row.span == "instrument" and row.net)]
     blocks = [
         list(_environment(comparison.differences)),
-        _table(
-            [row for row in comparison.rows if not (row.span == "instrument" and row.net)]
-            or comparison.rows
-        ),
+        _table(shown or comparison.rows),
         class_table([(one.name, one.kind, one.base, one.new) for one in comparison.costly], prices),
         [line for note in notes for line in wrap(note)],
     ]
@@ -66,16 +66,11 @@ def render(comparison: Comparison, prices: Prices | None = None) -> str:
 
 def class_table(rows: Sequence[tuple[str, str, float, float]], prices: Prices | None) -> list[str]:
     """Show the classes that changed, given each one's name, class, and count on both sides."""
-    lines = [
-        [
-            name,
-            *map(number, (base, new)),
-            number(new - base, sign=True),
-            prices.cell(kind) if prices else "",
-        ]
-        for name, kind, base, new in rows
-        if base != new
-    ]
+    lines = []
+    for name, kind, base, new in rows:
+        if base != new:
+            price = prices.cell(kind) if prices else ""
+            lines.append([name, number(base), number(new), number(new - base, sign=True), price])
     header = ["costly instructions [!]", "base", "new", "change", ""]
     source = wrap(prices.note()) if prices and any(line[-1] for line in lines) else []
     return table([header, *lines], left=(0, 4)) + source if lines else []

@@ -84,7 +84,7 @@ def require_alike(first: Series, second: Series, where: str) -> None:
 
 def tick_rate(run: Run) -> float | None:
     """Return the rate of a run's clock, if that is a real clock of a fixed, known rate."""
-    clock = run.get("clock") or {}
+    clock = run.get("clock", {})
     hz = clock.get("hz") or 0
     return float(hz) if clock.get("unit") == "ticks" and hz >= 1 else None
 
@@ -115,7 +115,7 @@ def in_nanoseconds(run: Run) -> Run:
                 s: scaled(v, "estimate", "net", "p50", "p99") for s, v in probe["spans"].items()
             }
         }
-        for name, probe in (run.get("probes") or {}).items()
+        for name, probe in run.get("probes", {}).items()
     }
     clock: Clock = scaled(run["clock"], "step") | {"unit": "ns", "scale": scale}
     return {**run, "clock": clock, "probes": probes}
@@ -144,9 +144,9 @@ def in_one_time_unit(groups: Sequence[Sequence[Run]]) -> list[list[Run]]:
 
 
 def _figures(run: Run) -> Iterator[tuple[Series, Point]]:
-    clock = run.get("clock") or {}
+    clock = run.get("clock", {})
     step = clock.get("step") or 0.0
-    for probe, measured in (run.get("probes") or {}).items():
+    for probe, measured in run.get("probes", {}).items():
         pace, split = measured.get("pace"), "u2k" in measured["spans"]
         for span, figures in measured["spans"].items():
             name = f"{probe}/{span}"
@@ -157,7 +157,7 @@ def _figures(run: Run) -> Iterator[tuple[Series, Point]]:
             own, costly = None if net is None else value - net, measured.get("costly", {}).get(span)
             turns = figures.get("rep_turns", 0)
             yield series, Point(run, value, figures.get("p99"), pace, own, turns, costly)
-    for name, metric in (run.get("metrics") or {}).items():
+    for name, metric in run.get("metrics", {}).items():
         unit = metric_unit(run, metric)
         series = Series(name, unit, metric["better"], summary=bool(metric.get("summary")))
         yield series, Point(run, metric["value"], None)

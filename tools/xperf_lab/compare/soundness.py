@@ -3,6 +3,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 
+from xperf_lab.errors import UsageError
 from xperf_lab.results.model import host, identity, spans_of
 from xperf_lab.results.types import Run
 
@@ -13,28 +14,33 @@ Sides = tuple[Sequence[Run], Sequence[Run]]
 
 
 def _setting(key: str) -> Callable[[Run], object]:
-    return lambda run: (run.get("settings") or {}).get(key)
+    return lambda run: run.get("settings", {}).get(key)
 
 
-# What changes the figures and is no property of the kernel under test.
+# These change the figures, and are no property of the kernel under test.
 _SETUP: dict[str, Callable[[Run], object]] = {
     "architecture": lambda run: host(run).get("arch"),
     "CPU model": lambda run: host(run).get("cpu_model"),
     "hypervisor": lambda run: host(run).get("hypervisor"),
-    "core type": lambda run: (run.get("environment") or {}).get("core_type"),
+    "core type": lambda run: run.get("environment", {}).get("core_type"),
     "the host's core type": lambda run: run.get("kvm_host", {}).get("core_type"),
-    "stamps being on": lambda run: (run.get("stamps") or {}).get("available"),
-    "stamps being built in": lambda run: (run.get("build") or {}).get("stamps"),
+    "stamps being on": lambda run: run.get("stamps", {}).get("available"),
+    "stamps being built in": lambda run: run.get("build", {}).get("stamps"),
     "--detail": _setting("detail"),
     "--working-set": _setting("working_set"),
     "--caches-off": _setting("caches_off"),
     "--with": lambda run: run["settings"].get("with", "none") if run.get("settings") else None,
-    "the recorded program": lambda run: (run.get("recording") or {}).get("command"),
+    "the recorded program": lambda run: run.get("recording", {}).get("command"),
 }
 
 
-def unlike(sides: Sides, probes: Collection[str]) -> Iterator[str]:
-    """Yield each reason for which a difference between the sides need not be the kernel's."""
+def require_like(sides: Sides, probes: Collection[str] = ()) -> None:
+    """Refuse sides between which a difference need not be the kernel's."""
+    if reasons := list(_unlike(sides, probes)):
+        raise UsageError(f"the gate compares like with like, but {'; '.join(reasons)}")
+
+
+def _unlike(sides: Sides, probes: Collection[str]) -> Iterator[str]:
     runs = [*sides[0], *sides[1]]
     for name, read in _SETUP.items():
         values = dict.fromkeys(str(v) for v in map(read, runs) if v not in (None, "unknown"))
@@ -43,7 +49,7 @@ def unlike(sides: Sides, probes: Collection[str]) -> Iterator[str]:
     for probe in probes:
         if len({"u2k" in spans for run in runs if (spans := spans_of(run, probe))}) > 1:
             yield f"only some runs split {probe}, and the stamps are part of its total"
-        measured = (run["probes"][probe] for run in runs if probe in (run.get("probes") or {}))
+        measured = (run["probes"][probe] for run in runs if probe in run.get("probes", {}))
         calls = {one["call"] for one in measured if "call" in one}
         if len(calls) > 1:
             yield f"{probe} stands for different calls: {' and '.join(sorted(calls))}"
@@ -78,12 +84,14 @@ def _flaws(run: Run, probes: Collection[str]) -> Iterator[str]:
     if run.get("partial"):
         yield "was cut short"
     for key, flaw in (("lost", "lost {} records"), ("status", "had a program that exited with {}")):
-        if count := (run.get("recording") or {}).get(key):
+        if count := run.get("recording", {}).get(key):
             yield flaw.format(count)
-    for check in run.get("checks") or ():
+    for check in run.get("checks", []):
         if isinstance(check, dict) and check.get("verdict") == "failed":
             yield f"failed the check {check.get('check')}"
-    for name in probes if run.get("probes") else ():
+    if not run.get("probes"):
+        return
+    for name in probes:
         probe = run["probes"].get(name)
         if probe is None:
             yield f"lacks {name}"

@@ -45,7 +45,7 @@ def frame(result: Result) -> "pandas.DataFrame":
 
 
 def _figures(run: Run) -> Iterator[dict[str, object]]:
-    for probe, measured in (run.get("probes") or {}).items():
+    for probe, measured in run.get("probes", {}).items():
         for span in ordered_spans(measured["spans"]):
             figures = measured["spans"][span]
             yield {
@@ -57,5 +57,5 @@ def _figures(run: Run) -> Iterator[dict[str, object]]:
                 "value": figures["estimate"],
                 **{key: figures.get(key) for key in _FIGURES},
             }
-    for name, metric in (run.get("metrics") or {}).items():
+    for name, metric in run.get("metrics", {}).items():
         yield {"name": name, "unit": metric_unit(run, metric), "value": metric["value"]}

@@ -80,18 +80,18 @@ def ordered_spans(names: Iterable[str]) -> list[str]:
 
 def host(run: Run) -> dict[str, Any]:
     """Return what a run says about its machine. Imported runs may say nothing."""
-    return run.get("host") or {}
+    return run.get("host", {})
 
 
 def spans_of(run: Run, probe: str) -> dict[str, Span]:
     """Return a probe's spans, or none if the run lacks it."""
-    measured = (run.get("probes") or {}).get(probe)
+    measured = run.get("probes", {}).get(probe)
     return measured["spans"] if measured else {}
 
 
 def machine_of(run: Run) -> str | None:
     """Return the lab box that a run was taken on, if it was."""
-    box = run.get("box") or {}
+    box = run.get("box", {})
     return None if not box else str(box.get("place") or box.get("host"))
 
 
@@ -103,7 +103,7 @@ def boot_of(run: Run) -> str | None:
 
 def identity(run: Run) -> str | None:
     """Return what only a copy of this run has too, if the run says enough to tell."""
-    source = run.get("source") or {}
+    source = run.get("source", {})
     if source.get("sha256"):
         return f"{source['sha256']} {source.get('run')}"
     if not run.get("started"):
@@ -120,19 +120,19 @@ def warnings(runs: Iterable[Run]) -> list[str]:
     """Return what a reader of these runs should be told: one line for each kind of trouble."""
     found: dict[str, str] = {}
     for run in runs:
-        found |= {str(text): str(text) for text in run.get("warnings") or []}
+        found |= {str(text): str(text) for text in run.get("warnings", [])}
         for check in _objects(run.get("checks")):
             if check.get("verdict") == "failed":
                 name = f"xperf check failed on {check.get('check')}"
                 found.setdefault(name, f"{name}: {check.get('text')}")
-        for name, probe in (run.get("probes") or {}).items():
+        for name, probe in run.get("probes", {}).items():
             if probe.get("warning"):
                 found.setdefault(f"probe {name}", f"{name} {probe['warning']}")
         for finding in _objects(run.get("findings")):
             if finding.get("level") == "warning":
                 name = str(finding.get("check"))
                 found.setdefault(name, f"{name} {finding.get('text')}")
-        if lost := (run.get("recording") or {}).get("lost"):
+        if lost := run.get("recording", {}).get("lost"):
             found.setdefault("lost", f"the recording lost {lost} records")
         if run.get("partial"):
             found["partial"] = "the run was cut short"
@@ -143,7 +143,7 @@ def setup_notes(runs: Iterable[Run]) -> list[str]:
     """Return how measuring made these runs differ from the machine's usual way, a sentence each."""
     found: list[str] = []
     for run in runs:
-        found += map(str, run.get("notes") or ())
+        found += map(str, run.get("notes", []))
         for finding in _objects(run.get("findings")):
             if (finding.get("check"), finding.get("level")) == ("delivery", "note"):
                 found.append(f"Delivery: {finding.get('text')}.")
@@ -153,8 +153,8 @@ def setup_notes(runs: Iterable[Run]) -> list[str]:
 
 def _unlike_the_host(run: Run) -> Iterator[str]:
     """Name each mitigation in which a KVM guest differs from the host's own kernel."""
-    theirs = run.get("kvm_host", {}).get("vulnerabilities", {})
-    for name, state in host(run).get("vulnerabilities", {}).items():
+    theirs = run.get("kvm_host", {}).get("vulnerabilities") or {}
+    for name, state in (host(run).get("vulnerabilities") or {}).items():
         if name in theirs and name not in _OF_HOSTS_ONLY:
             guest, hosts = (_OFF_THE_PATH.sub("", str(text)) for text in (state, theirs[name]))
             if guest != hosts:
@@ -182,7 +182,7 @@ def time_factor(unit: str, wanted: str) -> float | None:
 def metric_unit(run: Run, metric: Metric) -> str:
     """Name a metric's unit truthfully: a workload in an emulator read an emulated clock."""
     unit = metric["unit"]
-    emulated = (run.get("clock") or {}).get("unit") in (EXACT, EMULATED)
+    emulated = run.get("clock", {}).get("unit") in (EXACT, EMULATED)
     if emulated and unit != EXACT and not unit.startswith(EMULATED):
         return f"{EMULATED} {unit}".strip()
     return unit

@@ -12,7 +12,7 @@ NO_CHANGE = "~0"
 
 
 @dataclass(frozen=True)
-class Row:
+class PublishedRow:
     """percent is by variant, and None for NO_CHANGE.  why: what makes counts rank otherwise."""
 
     name: str
@@ -25,7 +25,7 @@ class Published:
     """A table, where it is from, and what makes counts rank otherwise in any row."""
 
     source: str
-    rows: tuple[Row, ...]
+    rows: tuple[PublishedRow, ...]
     why: str = ""
 
 

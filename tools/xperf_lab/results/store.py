@@ -83,6 +83,8 @@ def _run(stored: Any, where: str) -> Run:
         read_as(int, found.get("method"), f"{where}.method.")
         read_as(str, found.get("clock", {}).get("unit"), f"{where}.clock.unit.")
     read_as(dict, host(found).get("vulnerabilities") or {}, f"{where}.host.vulnerabilities.")
+    theirs = found.get("kvm_host", {}).get("vulnerabilities") or {}
+    read_as(dict, theirs, f"{where}.kvm_host.vulnerabilities.")
     return found
 
 

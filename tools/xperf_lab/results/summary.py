@@ -27,7 +27,7 @@ def render(result: Result) -> str:
     """Show each variant's probes and metrics. Several runs are folded to their median."""
     groups: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for run in result["runs"]:
-        groups[run.get("variant") or "", (run.get("clock") or {}).get("unit", "")].append(run)
+        groups[run.get("variant") or "", run.get("clock", {}).get("unit", "")].append(run)
     blocks = [_block(variant, unit, runs) for (variant, unit), runs in groups.items()]
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks) + "\n"
 
@@ -38,13 +38,13 @@ def _block(variant: str, unit: str, runs: list[Run]) -> list[str]:
         "kernel": _seen(runs, "kernel", "arch"),
         "cpu": _seen(runs, "cpu_model"),
         "cmdline": _seen(runs, "cmdline"),
-        "with": "; ".join({(run.get("settings") or {}).get("with", ""): 0 for run in runs}),
+        "with": "; ".join(dict.fromkeys(run.get("settings", {}).get("with", "") for run in runs)),
         "runs": f"{len(runs)}; the table has their medians" if len(runs) > 1 else "",
     }
     lines = table([[f"{key}:", value] for key, value in facts.items() if value], left=(0, 1))
     probes: dict[str, list[Probe]] = defaultdict(list)
     for run in runs:
-        for name, probe in (run.get("probes") or {}).items():
+        for name, probe in run.get("probes", {}).items():
             probes[name].append(probe)
     for name, measured in probes.items():
         lines += ["", *_probe(name, unit, measured)]
@@ -52,14 +52,16 @@ def _block(variant: str, unit: str, runs: list[Run]) -> list[str]:
         lines += ["", *_metrics(runs)]
     notes = []
     for run in runs:
-        stamps = run.get("stamps") or {}
+        stamps = run.get("stamps", {})
         if stamps.get("reason") and not stamps.get("used"):
             notes.append(f"No split: {stamps['reason']}.")
-            notes += [f"To get one, {stamps['remedy']}."] if stamps.get("remedy") else []
-        notes += [f"skipped {name}: {why}" for name, why in (run.get("skipped") or {}).items()]
+            if stamps.get("remedy"):
+                notes.append(f"To get one, {stamps['remedy']}.")
+        notes += [f"skipped {name}: {why}" for name, why in run.get("skipped", {}).items()]
     notes += [f"warning: {warning}" for warning in warnings(runs)]
     spans = (span for found in probes.values() for one in found for span in one["spans"].values())
-    notes += [NET_NOTE] if any("net" in span for span in spans) else []
+    if any("net" in span for span in spans):
+        notes.append(NET_NOTE)
     notes += setup_notes(runs) + caveats([unit] if probes else [])
     return [*lines, "", *dict.fromkeys(notes)] if notes else lines
 
@@ -108,7 +110,7 @@ def _errors(measured: list[Probe]) -> Iterator[str]:
 def _metrics(runs: list[Run]) -> list[str]:
     values: dict[tuple[str, str], list[float]] = defaultdict(list)
     for run in runs:
-        for name, metric in (run.get("metrics") or {}).items():
+        for name, metric in run.get("metrics", {}).items():
             values[name, metric_unit(run, metric)].append(metric["value"])
     rows = [[name, _median(found), unit] for (name, unit), found in values.items()]
     return table([["metric", "value", "unit"], *rows], left=(0, 2))

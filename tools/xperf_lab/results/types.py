@@ -1,123 +1,132 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The keys of a result.  docs/xperf-result.schema.json says what each means."""
+"""The keys of a result.  docs/xperf-result.schema.json says what each means.
 
-from typing import Any, Literal, Required, TypedDict
+A run is plain data, but mypy refuses to change one.  results.model.annotated() makes a new one.
+"""
+
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, Required, TypedDict
+
+if TYPE_CHECKING:
+    from typing_extensions import ReadOnly
+else:
+    # Python has ReadOnly only from 3.13 on.  This stand-in changes nothing where total is False.
+    ReadOnly = NotRequired
 
 Facts = dict[str, Any]
 
 
 class Span(TypedDict, total=False):
-    estimate: Required[float]
-    net: float | None
-    rep_turns: float
-    corrected: float | None
-    ns: float | None
-    ci95: list[float] | None
-    mean: float | None
-    stddev: float | None
-    min: float | None
-    p50: float | None
-    p90: float | None
-    p99: float | None
-    max: float | None
-    histogram: Any
+    estimate: Required[ReadOnly[float]]
+    net: ReadOnly[float | None]
+    rep_turns: ReadOnly[float]
+    corrected: ReadOnly[float | None]
+    ns: ReadOnly[float | None]
+    ci95: ReadOnly[list[float] | None]
+    mean: ReadOnly[float | None]
+    stddev: ReadOnly[float | None]
+    min: ReadOnly[float | None]
+    p50: ReadOnly[float | None]
+    p90: ReadOnly[float | None]
+    p99: ReadOnly[float | None]
+    max: ReadOnly[float | None]
+    histogram: ReadOnly[Any]
 
 
 class Probe(TypedDict, total=False):
-    spans: Required[dict[str, Span]]
-    samples: float
-    dropped: dict[str, float]
-    warning: str
-    pace: float
-    faults_counted: float
-    net_error: float
-    u2k_error: float
-    call: str
-    calls: float
-    errors: float
-    costly: dict[str, dict[str, float]]
+    spans: Required[ReadOnly[dict[str, Span]]]
+    samples: ReadOnly[float]
+    dropped: ReadOnly[dict[str, float]]
+    warning: ReadOnly[str]
+    pace: ReadOnly[float]
+    faults_counted: ReadOnly[float]
+    net_error: ReadOnly[float]
+    u2k_error: ReadOnly[float]
+    call: ReadOnly[str]
+    calls: ReadOnly[float]
+    errors: ReadOnly[float]
+    costly: ReadOnly[dict[str, dict[str, float]]]
 
 
 class Metric(TypedDict, total=False):
-    value: Required[float]
-    unit: Required[str]
-    better: Required[Literal["higher", "lower"]]
-    stddev: float
-    samples: list[float]
-    summary: bool
+    value: Required[ReadOnly[float]]
+    unit: Required[ReadOnly[str]]
+    better: Required[ReadOnly[Literal["higher", "lower"]]]
+    stddev: ReadOnly[float]
+    samples: ReadOnly[list[float]]
+    summary: ReadOnly[bool]
 
 
 class Clock(TypedDict, total=False):
-    unit: str
-    source: str
-    hz: float | None
-    step: float | None
+    unit: ReadOnly[str]
+    source: ReadOnly[str]
+    hz: ReadOnly[float | None]
+    step: ReadOnly[float | None]
     # compare sets this on its own copies, whose ticks it has turned into nanoseconds.
-    scale: float
+    scale: ReadOnly[float]
 
 
 # One of these keys is a word of Python's, so a class statement cannot declare them.
 Settings = TypedDict(
     "Settings",
     {
-        "samples": float | None,
-        "time": float | None,
-        "detail": bool,
-        "working_set": int,
-        "caches_off": bool,
-        "with": str,
+        "samples": ReadOnly[float | None],
+        "time": ReadOnly[float | None],
+        "detail": ReadOnly[bool],
+        "working_set": ReadOnly[int],
+        "caches_off": ReadOnly[bool],
+        "with": ReadOnly[str],
     },
     total=False,
 )
 
 
 class Recording(TypedDict, total=False):
-    command: list[str]
-    status: int
-    crossing_share: float | None
-    lost: int
+    command: ReadOnly[list[str]]
+    status: ReadOnly[int]
+    crossing_share: ReadOnly[float | None]
+    lost: ReadOnly[int]
 
 
 class StudyMark(TypedDict, total=False):
-    title: str
-    fingerprint: str
-    inputs: dict[str, str]
-    incomplete: bool
-    in_effect: bool
-    position: int
-    note: str
-    published: Facts
+    title: ReadOnly[str]
+    fingerprint: ReadOnly[str]
+    inputs: ReadOnly[dict[str, str]]
+    incomplete: ReadOnly[bool]
+    in_effect: ReadOnly[bool]
+    position: ReadOnly[int]
+    note: ReadOnly[str]
+    published: ReadOnly[Facts]
 
 
 class Run(TypedDict, total=False):
-    method: int
-    tool: str
-    started: Any
-    partial: bool
-    clock: Clock
-    host: Facts
-    environment: Facts
-    findings: list[Facts]
-    checks: list[Facts]
-    stamps: Facts
-    settings: Settings
-    recording: Recording
-    probes: dict[str, Probe]
-    skipped: Facts
-    bounds: Facts
-    metrics: dict[str, Metric]
-    build: Facts
-    box: Facts
-    kvm_host: Facts
-    study: StudyMark
-    workload: str
-    boot: Any
-    variant: str
-    baseline: bool
-    round: int
-    source: Facts
-    notes: list[str]
-    warnings: list[str]
+    method: ReadOnly[int]
+    tool: ReadOnly[str]
+    started: ReadOnly[Any]
+    partial: ReadOnly[bool]
+    clock: ReadOnly[Clock]
+    host: ReadOnly[Facts]
+    environment: ReadOnly[Facts]
+    findings: ReadOnly[list[Facts]]
+    checks: ReadOnly[list[Facts]]
+    stamps: ReadOnly[Facts]
+    settings: ReadOnly[Settings]
+    recording: ReadOnly[Recording]
+    probes: ReadOnly[dict[str, Probe]]
+    skipped: ReadOnly[Facts]
+    bounds: ReadOnly[Facts]
+    metrics: ReadOnly[dict[str, Metric]]
+    build: ReadOnly[Facts]
+    box: ReadOnly[Facts]
+    kvm_host: ReadOnly[Facts]
+    study: ReadOnly[StudyMark]
+    workload: ReadOnly[str]
+    boot: ReadOnly[Any]
+    variant: ReadOnly[str]
+    baseline: ReadOnly[bool]
+    round: ReadOnly[int]
+    source: ReadOnly[Facts]
+    notes: ReadOnly[list[str]]
+    warnings: ReadOnly[list[str]]
 
 
 class Result(TypedDict):

@@ -76,7 +76,7 @@ class StudyCampaign(Campaign):
     def _require_unchanged(self, name: str, unit: str) -> None:
         """A file can be edited between two boots, and KVM can fail between two commands."""
         before = self._fingerprints[name]
-        now = before | resume.carried(self.targets[name], self._folder.top)
+        now = before | resume.of_files(self.targets[name], self._folder.top)
         if changed := resume.differences(before, now):
             raise FailedError(f"{listing(changed)} changed while the study ran")
         if self._units.setdefault(name, unit) != unit:

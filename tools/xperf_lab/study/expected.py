@@ -23,7 +23,7 @@ def unmet(variant: Variant, runs: Sequence[Run]) -> str | None:
     if not variant.expect:
         return None
     for run in runs:
-        states = {"delivery": (run.get("environment") or {}).get("delivery")}
+        states = {"delivery": run.get("environment", {}).get("delivery")}
         states |= host(run).get("vulnerabilities") or {}
         if not any(fnmatchcase(f"{name}: {states[name]}", variant.expect) for name in states):
             return f"is {NOT_IN_EFFECT} on this CPU: the kernel does not report '{variant.expect}'"

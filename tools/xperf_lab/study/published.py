@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from xperf_lab import ui
 from xperf_lab.options.toml_file import Section
-from xperf_lab.results.published import NO_CHANGE, Published, Row
+from xperf_lab.results.published import NO_CHANGE, Published, PublishedRow
 
 MOST_ROWS = 200
 
@@ -29,7 +29,7 @@ def read(section: Section, known: Collection[str]) -> Published:
     return Published(source, rows, section.text("why") or "")
 
 
-def _row(section: Section, variants: Sequence[str]) -> Row:
+def _row(section: Section, variants: Sequence[str]) -> PublishedRow:
     section.allow(("name", "percent", "why"), "[[published.row]]")
     name, words = section.text("name"), (section.text("percent") or "").split()
     if not name:
@@ -40,4 +40,4 @@ def _row(section: Section, variants: Sequence[str]) -> Row:
         if word != NO_CHANGE and not _FIGURE.fullmatch(word):
             raise section.error("percent", f"{word!r:.40} is no figure such as 12.5 or {NO_CHANGE}")
     figures = (None if word == NO_CHANGE else float(word.rstrip("%")) for word in words)
-    return Row(name, dict(zip(variants, figures, strict=True)), section.text("why") or "")
+    return PublishedRow(name, dict(zip(variants, figures, strict=True)), section.text("why") or "")

@@ -48,7 +48,8 @@ def outcome(study: Study, folder: Folder, failures: Mapping[str, LabError]) -> s
         lines = [f"FAILED: {str(failures[name]).splitlines()[0]}"] if name in failures else []
         if why := unmet(variant, runs[name]):
             lines.append(why)
-            runs[name] = []  # its figures are those of whatever the kernel chose instead
+            # Its figures are those of whatever the kernel chose instead.
+            runs[name] = []
         if name != baseline and runs[name] and runs[baseline]:
             lines += [*effect(runs[baseline], runs[name]).lines(), *wrap(variant.note, 80, "")]
         rows += [[f"  {name}" if line is lines[0] else "", line] for line in lines]

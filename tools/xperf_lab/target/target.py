@@ -25,11 +25,8 @@ class Machine(Protocol):
     def traits(self) -> Traits:
         """Describe it.  Before prepare(), this is what is likely."""
 
-    def identity(self) -> dict[str, str]:
-        """Name the kernel by what goes into it, and what it runs on, without building it."""
-
-    def checksums(self, names: Sequence[str]) -> dict[str, str]:
-        """Return the checksums of those files and programs that it has of its own."""
+    def identity(self, files: Sequence[str]) -> dict[str, str]:
+        """Name its kernel without building it, itself, and those of the files that are its own."""
 
     def prepare(self) -> None:
         """Build the kernel, and put it in place.  A second call does nothing."""

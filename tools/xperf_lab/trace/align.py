@@ -69,12 +69,14 @@ def align(base: Trace, new: Trace) -> list[Pair]:
     def anywhere(line: Line) -> Hashable:
         return isa.normalise(line.instruction.text).replace(f"<{line.instruction.symbol}>", "<>")
 
-    def pair_up(old: Sequence[Line], young: Sequence[Line], levels: Sequence[_Level]) -> list[Pair]:
+    def pair_up(
+        before: Sequence[Line], after: Sequence[Line], levels: Sequence[_Level]
+    ) -> list[Pair]:
         if not levels:
-            return [*(Pair(line, None) for line in old), *(Pair(None, line) for line in young)]
+            return [*(Pair(line, None) for line in before), *(Pair(None, line) for line in after)]
         (key, shortest), *rest = levels
         pairs: list[Pair] = []
-        for same, gone, come in _blocks(old, young, key):
+        for same, gone, come in _blocks(before, after, key):
             if same and len(gone) >= shortest:
                 matched = zip(gone, come, strict=True)
                 pairs += (Pair(a, b, anywhere(a) != anywhere(b)) for a, b in matched)

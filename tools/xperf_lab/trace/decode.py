@@ -72,8 +72,9 @@ def _arm64_refused(word: int) -> str:
         other = (word & ~31 | (target + 1) % 31).to_bytes(4, "little")
         for _, _, mnemonic, operands in _disassembler("arm64").disasm_lite(other, 0, 1):
             return f"{mnemonic} {operands[0]}{target},{operands.partition(',')[2]}"
-    atomic = any(word & mask == bits for mask, bits in _ATOMICS)
-    return f".inst {word:#010x}{' // atomic' * atomic}"
+    if any(word & mask == bits for mask, bits in _ATOMICS):
+        return f".inst {word:#010x} // atomic"
+    return f".inst {word:#010x}"
 
 
 def decode(

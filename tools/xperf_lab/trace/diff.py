@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from xperf_lab.compare.output import class_table
+from xperf_lab.compare.output import class_table, price_of
 from xperf_lab.compare.prices import Prices
 from xperf_lab.errors import UsageError
 from xperf_lab.results.model import EXACT, ordered_spans
@@ -24,13 +24,13 @@ _Counts = Mapping[str, int]
 
 def load_pairs(base: Path, new: Path) -> list[tuple[Trace, Trace]]:
     """Read two trace files that can be compared.  Several traces pair up by their probes."""
-    old, young = load_all(base), load_all(new)
-    if len(old) + len(young) > 2:
-        order = [trace.probe for trace in old]
-        if sorted(order) != sorted(others := [trace.probe for trace in young]):
+    before, after = load_all(base), load_all(new)
+    if len(before) + len(after) > 2:
+        order = [trace.probe for trace in before]
+        if sorted(order) != sorted(others := [trace.probe for trace in after]):
             raise UsageError(f"{base} traces {named(order)}, but {new} {named(others)}")
-        young.sort(key=lambda trace: order.index(trace.probe))
-    for one, other in (pairs := list(zip(old, young, strict=True))):
+        after.sort(key=lambda trace: order.index(trace.probe))
+    for one, other in (pairs := list(zip(before, after, strict=True))):
         if one.arch != other.arch:
             raise UsageError(
                 f"{base} is a trace of {one.arch} and {new} of {other.arch}: "
@@ -43,15 +43,12 @@ def render(base: Trace, new: Trace, prices: Prices | None = None) -> str:
     """Show what differs in the setting, the change per span, and then the instructions."""
     blocks = []
     if differences := _differences(base, new):
-        cells = [[key, old or MISSING, young or MISSING] for key, old, young in differences]
+        cells = [[key, before or MISSING, after or MISSING] for key, before, after in differences]
         blocks.append(table([["differs", "base", "new"], *cells], left=(0, 1, 2)))
     rows = _spans(base, new)
     if is_net := bool(base.own() and new.own()):
-        rows = [
-            (s, a and a - base.own(s), b and b - new.own(s))
-            for s, a, b in rows
-            if s != "instrument"
-        ]
+        kept = (row for row in rows if row[0] != "instrument")
+        rows = [(span, a and base.net(span), b and new.net(span)) for span, a, b in kept]
     blocks.append(_table("span, net" if is_net else "span", rows))
     return "\n\n".join(map("\n".join, blocks)) + "\n\n" + render_instructions(base, new, prices)
 
@@ -85,14 +82,14 @@ def to_json(base: Trace, new: Trace, prices: Prices | None = None) -> dict[str, 
 
     return {
         "rows": [
-            _row(f"{new.probe}/{span}", old, young)
-            for span, old, young in _spans(base, new)
-            if old is not None and young is not None
+            _row(f"{new.probe}/{span}", before, after)
+            for span, before, after in _spans(base, new)
+            if before is not None and after is not None
         ],
         "differences": [{"name": k, "base": a, "new": b} for k, a, b in _differences(base, new)],
         "functions": counts(_changed(_by_function(base), _by_function(new))),
         "costly": [
-            row | ({"price": price} if prices and (price := prices.find(row["name"])) else {})
+            row | price_of(row["name"], prices)
             for row in counts(_changed(base.costly(), new.costly()))
         ],
         "changes": [
@@ -133,16 +130,20 @@ def _change(arch: str, pair: Pair) -> dict[str, Any]:
 
 
 def _differences(base: Trace, new: Trace) -> list[tuple[str, str | None, str | None]]:
-    old, young = (
+    before, after = (
         {"probe": trace.probe, **trace.environment, "stamps": "yes" if trace.stamps else "no"}
         for trace in (base, new)
     )
-    return [(k, old.get(k), young.get(k)) for k in {**old, **young} if old.get(k) != young.get(k)]
+    return [
+        (k, before.get(k), after.get(k))
+        for k in {**before, **after}
+        if before.get(k) != after.get(k)
+    ]
 
 
 def _spans(base: Trace, new: Trace) -> list[tuple[str, int | None, int | None]]:
-    old, young = base.counts(), new.counts()
-    return [(span, old.get(span), young.get(span)) for span in ordered_spans([*old, *young])]
+    before, after = base.counts(), new.counts()
+    return [(span, before.get(span), after.get(span)) for span in ordered_spans([*before, *after])]
 
 
 def _by_function(trace: Trace) -> Counter[str]:
@@ -181,9 +182,17 @@ def _hunk(arch: str, pairs: Sequence[Pair]) -> list[str]:
     change = sum(pair.times[1] - pair.times[0] for pair in pairs)
     rows = []
     for pair in pairs:
-        old, young = pair.times
-        mark = "+" if young > old else "-" if young < old else "~" if pair.operands_differ else " "
-        turns = f"{old}x->{young}x" if pair.changed and old and young else None
+        before, after = pair.times
+        mark = (
+            "+"
+            if after > before
+            else "-"
+            if after < before
+            else "~"
+            if pair.operands_differ
+            else " "
+        )
+        turns = f"{before}x->{after}x" if pair.changed and before and after else None
         rows.append([mark, *listing.cells(arch, pair.line, turns)])
     return [
         printable(f"@@ {', '.join(spans)}: {number(change, sign=True)}"),

@@ -4,9 +4,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from xperf_lab.compare import Amount, Gate, gate_counts
+from xperf_lab.compare import Amount, Gate, gate_counts, soundness
 from xperf_lab.compare.gate import decide, of_class
 from xperf_lab.errors import UsageError
+from xperf_lab.results import Run
 from xperf_lab.trace.model import Trace
 
 
@@ -26,25 +27,27 @@ def apply_gate(
     return replace(decide(limit, outcomes), left_out=list(allowed), either_way=either_way)
 
 
+def _setup(trace: Trace) -> Run:
+    """Describe how a trace was taken as a run would, so that one rule serves both."""
+    return {
+        "host": {"cpu_model": trace.environment.get("cpu_model", "none recorded")},
+        "stamps": {"available": trace.stamps},
+        "settings": {"with": trace.environment.get("with", "none")},
+    }
+
+
 def _outcomes(base: Trace, new: Trace, limit: Amount, either_way: bool) -> dict[str, str]:
-    for what, old, young in (
-        ("probe", base.probe, new.probe),
-        ("stamps being on", base.stamps, new.stamps),
-        ("CPU model", base.environment.get("cpu_model"), new.environment.get("cpu_model")),
-        ("--with", base.environment.get("with", "none"), new.environment.get("with", "none")),
-    ):
-        if old != young:
-            raise UsageError(
-                f"the gate compares like with like, but the traces differ in {what}: "
-                f"{old} and {young}"
-            )
-    whole = len(base.instructions), len(new.instructions)
-    net = whole[0] - base.own() - base.rep_turns(), whole[1] - new.own() - new.rep_turns()
+    if base.probe != new.probe:
+        raise UsageError(f"the gate compares like with like, not {base.probe} with {new.probe}")
+    soundness.require_like(([_setup(base)], [_setup(new)]))
+    counts = {"the crossing": (len(base.instructions), len(new.instructions))}
+    net = base.net() - base.rep_turns(), new.net() - new.rep_turns()
+    if net != counts["the crossing"]:
+        counts["its net count"] = net
     outcomes = {}
-    for name, (before, after) in {"the crossing": whole, "its net count": net}.items():
+    for name, (before, after) in counts.items():
         grown = before + abs(after - before) if either_way else after
-        if name == "the crossing" or net != whole:
-            outcomes[name] = gate_counts(name, before, grown, limit).outcome
+        outcomes[name] = gate_counts(name, before, grown, limit).outcome
     old_counts, new_counts = base.costly(), new.costly()
     for name in {**old_counts, **new_counts}:
         outcomes[name] = of_class(new_counts[name] - old_counts[name], either_way)

@@ -71,7 +71,8 @@ class Stub:
         """Let interrupts into the steps of a block.
 
         Timers stay held.  At each stop QEMU moves a running clock on to the next deadline, which
-        makes the timer fire after a breakpoint.  Once arm64's has fired, that is the end of time.
+        makes the timer fire after a breakpoint.  Once arm64's timer has fired it has no deadline,
+        and QEMU would move the clock on for ever.
         """
         self._expect_ok("Qqemu.sstep=5")
         yield

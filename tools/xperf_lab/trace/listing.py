@@ -49,7 +49,7 @@ def summary(trace: Trace) -> str:
     counts = trace.counts()
     rows = [["span", "kernel instructions"], *([span, str(n)] for span, n in counts.items())]
     if trace.own():
-        net = ["net", *(str(n - trace.own(span)) for span, n in counts.items())]
+        net = ["net", *(str(trace.net(span)) for span in counts)]
         rows = [[row[0], cell, *row[1:]] for row, cell in zip(rows, net, strict=True)]
     if trace.user:
         user = {"span": "user", **trace.user, "total": sum(trace.user.values())}

@@ -63,9 +63,13 @@ class Trace:
         """Count the instrument's instructions."""
         return sum(instruction.own for instruction in self.within(span))
 
+    def net(self, span: str = "total") -> int:
+        """Count the other instructions."""
+        return len(self.within(span)) - self.own(span)
+
     def rep_turns(self, span: str = "total") -> int:
         """Count the turns that rep instructions take after their first."""
-        return len(self.within(span)) - self.own(span) - len(self._once(span))
+        return self.net(span) - len(self._once(span))
 
     def costly(self, span: str = "total") -> Counter[str]:
         """Count the instructions that cost far more than one, by class.  Ours are left out."""
@@ -74,9 +78,8 @@ class Trace:
     def _once(self, span: str) -> list[Instruction]:
         """The kernel's own instructions, each once however many turns it takes."""
         theirs = [one for one in self.within(span) if not one.own]
-        return [
-            b for a, b in pairwise([None, *theirs]) if b and not (a == b and b.text[:3] == "rep")
-        ]
+        pairs = pairwise([None, *theirs])
+        return [one for last, one in pairs if one and not (one == last and one.text[:3] == "rep")]
 
 
 def to_document(trace: Trace) -> dict[str, Any]:

@@ -38,16 +38,16 @@ def step(
     """Boot, and follow each site of xperf's command in turn."""
     with (
         tempfile.TemporaryDirectory(prefix="xperf-") as folder,
-        socket.socket(socket.AF_UNIX) as door,
+        socket.socket(socket.AF_UNIX) as listener,
     ):
         path = str(File(folder, "gdb"))
-        door.bind(path)
-        door.listen()
+        listener.bind(path)
+        listener.listen()
         chardev = f"socket,id=gdb,path={path.replace(',', ',,')}"
         stopped = ["-S", "-chardev", chardev, "-gdb", "chardev:gdb"]
         with vm.start_guest(kernel, boot, [command], files, stopped) as guest:
             try:
-                with Stub.accept(door, lambda: guest.running) as stub:
+                with Stub.accept(listener, lambda: guest.running) as stub:
                     stepper = Stepper(stub, kernel)
                     stepper.settle(sites[0])
                     return [usual_crossing(s, stepper.crossings(s), stepper.code) for s in sites]
@@ -151,7 +151,8 @@ class Stepper:
             while self._register(self._isa.pc_offset) == pc:
                 self._stub.step()
                 steps += 1
-            if self._register(self._isa.pc_offset) == following:  # and not a fault's handler
+            # After a fault, the CPU would be in its handler instead.
+            if self._register(self._isa.pc_offset) == following:
                 self._extra_turns = steps - turns
             return steps
         # Unlike a step, this would let an interrupt in, and with it another task.

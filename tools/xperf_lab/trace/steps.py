@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 from xperf_lab.errors import FailedError
 from xperf_lab.trace.probe import Site
 
-# Crossings at the head of a block, which find per-CPU lists empty.
+# So many crossings at the head of a block find the per-CPU lists empty.
 WARM_UP = 16
 # Batched work, such as refilling a page list, makes a few crossings longer than the rest.
 # The usual path is the first one to be seen this often.
@@ -46,7 +46,8 @@ def usual_crossing(site: Site, paths: Iterable[Path], code: Mapping[int, bytes])
         seen[path] += 1
         if seen[path] == AGREEING or len(path) + site.outside == site.median:
             return Steps(path, code, usual=True)
-        stepped += sum(before != after for before, after in pairwise(path))  # a rep is one step
+        # All turns of a rep take one step.
+        stepped += sum(before != after for before, after in pairwise(path))
         if stepped > PATIENCE and seen.total() >= AGREEING:
             break
     if not seen:

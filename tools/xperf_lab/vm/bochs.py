@@ -24,7 +24,7 @@ _PROGRAMS = {"bochs": "bochs-term", "genisoimage": "genisoimage"}
 # Bochs has this model from 3.1 on.
 FRED_MODEL = "wildcat_lake"
 
-# It runs so many instructions in one of its seconds, which is also its TSC's rate, whatever CPUID says.
+# It runs so many instructions a second.  That is also its TSC's rate, whatever CPUID says.
 _HZ = 50_000_000
 _OPTIONS = (
     # Each byte takes its real time, so the port runs at its top speed.

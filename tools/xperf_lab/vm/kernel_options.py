@@ -35,7 +35,8 @@ def kernel_command_line(arch: str, boot: BootSpec, stamps: bool, emulators: Iter
     if arch == "x86_64" and boot.accel == "exact":
         words.append(_NO_LAYOUT_EFFECTS)
     if arch == "x86_64" and boot.accel != "kvm" and cmdline.has(boot.append, "highres"):
-        words.append("tsc=reliable")  # with no other clock to check it by, timers stay coarse
+        # Timers stay coarse unless the TSC is trusted, since no other clock can check it.
+        words.append("tsc=reliable")
     if stamps and not cmdline.has(boot.append, "xperf"):
         words.append("xperf=on")
     line = " ".join([*words, *cmdline.as_typed(boot.append)])

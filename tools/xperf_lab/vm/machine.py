@@ -91,11 +91,8 @@ class GuestMachine:
     def traits(self) -> Traits:
         return traits_of(self._spec.arch, self._boot)
 
-    def identity(self) -> dict[str, str]:
+    def identity(self, files: Sequence[str]) -> dict[str, str]:
         return {"kernel": recipe.prepare(self._spec).key}
-
-    def checksums(self, names: Sequence[str]) -> dict[str, str]:
-        return {}
 
     def emulated(self) -> tuple[Kernel, BootSpec]:
         if self._kernel is None:

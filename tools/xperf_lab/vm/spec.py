@@ -5,25 +5,25 @@ from dataclasses import dataclass
 
 from xperf_lab.errors import UsageError
 
-# "emulated" has no exact counter: for stress tests, not figures.
+# "emulated" has no exact counter, so it serves stress tests and gives no figures.
 ACCELERATORS = ("auto", "kvm", "exact", "emulated")
 
 DEFAULT_TIMEOUT = 120.0
 
-# What the small kernel is built for.
+# The small kernel is built for so many.
 MOST_CPUS = 64
 
 
 @dataclass(frozen=True)
 class BootSpec:
-    """The boot options of the command line."""
+    """The boot options.  timeout is in seconds for the guest's whole life, and memory in MiB."""
 
     append: str = ""
     cpu_model: str | None = None
     accel: str = "auto"
     cpus: int = 1
-    timeout: float = DEFAULT_TIMEOUT  # seconds, for the whole life of the guest
-    memory: int = 512  # MiB
+    timeout: float = DEFAULT_TIMEOUT
+    memory: int = 512
     emulator: str = "qemu"
 
     def __post_init__(self) -> None:
