@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 
 from xperf_lab import vm
-from xperf_lab.commands.options import arch_name
 from xperf_lab.kernel import DEFAULT_LINE, KernelSpec, build, host_arch
+from xperf_lab.options.kinds import arch_name
 from xperf_lab.results.text import table
 
 SPANS = ("u2k", "entry", "handler", "exit", "k2u")

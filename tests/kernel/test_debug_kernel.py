@@ -10,7 +10,7 @@ from xperf_lab.kernel import workspace
 pytestmark = [pytest.mark.full, pytest.mark.parametrize("arch", ["x86_64"], indirect=True)]
 
 
-def test_it_builds_without_a_warning(debug_spec, debug_kernel):
+def test_it_builds_without_a_warning(arch, debug_spec, debug_kernel):
     """A cached build's log may be empty, so what the series touches is compiled again."""
     with workspace(debug_spec) as space:
         for path in space.recipe.changes:

@@ -2,6 +2,7 @@
 """What the instrument must not do on a crossing.  It would cost time, which no count shows."""
 
 import re
+from itertools import takewhile
 
 import pytest
 
@@ -24,10 +25,11 @@ def test_each_inner_stamp_has_a_fence_on_both_sides(stamped, steps):
     assert around == [(FENCE[stamped.arch],) * 2] * 3
 
 
-def test_the_first_stamp_has_a_fence_behind_it(stamped, steps):
-    """Without it, the entry code would run while the counter is still being read."""
+def test_the_first_stamp_ends_with_a_fence(stamped, steps):
+    """Without it, the entry code would run beside the stamp's own instructions."""
     first = next(i for i, step in enumerate(steps) if re.match(READ[stamped.arch], step.text))
-    assert steps[first + 1].text == FENCE[stamped.arch]
+    stamp = [step.text for step in takewhile(lambda step: step.own, steps[first:])]
+    assert stamp[-1] == FENCE[stamped.arch], stamp
 
 
 def test_its_own_calls_and_returns_all_lie_in_its_own_span(steps):

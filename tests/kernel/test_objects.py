@@ -71,7 +71,7 @@ def adds_code(patch):
     return bool(re.search(r"^\+\+\+ b/(arch|fs|kernel)/", patch.read_text(), re.MULTILINE))
 
 
-@pytest.mark.parametrize("last", filter(adds_code, SERIES), ids=lambda patch: patch.name[:4])
+@pytest.mark.parametrize("last", list(filter(adds_code, SERIES)), ids=lambda patch: patch.name[:4])
 def test_each_patch_builds(last, tmp_path):
     patches = SERIES[: SERIES.index(last) + 1]
     arch = "arm64" if "arm64" in last.name else "x86_64"
