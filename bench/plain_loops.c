@@ -51,6 +51,7 @@ long raw(long nr, long a, long b, long c, long d, long e)
  * instruction that raised it.  The last only returns.
  */
 void skip_and_go_on(int signal), go_on(int signal), just_return(int signal);
+asm(".globl skip_and_go_on, go_on, just_return");
 #ifdef __x86_64__
 asm("skip_and_go_on: addq $2, 168(%rdx)\n"
     "go_on: mov 168(%rdx), %r11; mov 160(%rdx), %rsp; mov 144(%rdx), %rax\n"
