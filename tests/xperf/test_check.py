@@ -11,8 +11,11 @@ from xperf_lab.kernel import KernelSpec, build
 from xperf_lab.vm import XPERF, BootSpec, run_guest
 
 NAMES = ["order", "rate", "read", "u2k", "handler", "k2u", "round-trip"]
+ON_SILICON = ["waits", "first", "inner", "net"]
+NAMES += ON_SILICON
 # Long crossings make for few of them in a trial's simulated time.
-PATCHED = {"SIM_STATUS": 0, "SIM_GAP": 5000}
+# An unarmed crossing lasts as long as an armed one, unless arming adds the copy and the stamps.
+PATCHED = {"SIM_STATUS": 0, "SIM_GAP": 5000, "SIM_ARMED_NS": 52}
 
 
 def with_verdict(verdict, checks):
@@ -31,7 +34,7 @@ def check(program, status, **env):
     ids=["plain", "coarse", "noisy", "jiffies"],
 )
 def test_a_sound_instrument_passes(sim, machine):
-    checks, _ = check(sim, 0, **PATCHED | {"SIM_ARMED_NS": 34} | machine)
+    checks, _ = check(sim, 0, **PATCHED | machine)
     assert with_verdict("passed", checks) == NAMES
     ticks = machine.get("SIM_HZ", 1e9) / 1e9 * 511 * 1.1
     assert [c["value"] for c in checks[3:6]] == pytest.approx([ticks] * 3, rel=0.02)
@@ -47,6 +50,9 @@ def test_a_sound_instrument_passes(sim, machine):
         ({"SIM_MISPLACE": "handler_end"}, "handler", "to instrument"),
         ({"SIM_MISPLACE": "last"}, "k2u", "to exit"),
         ({"SIM_ARMED_NS": 200}, "round-trip", "unarmed"),
+        ({"SIM_UNFENCED": "crossing"}, "waits", "land after u2k"),
+        ({"SIM_UNFENCED": "first"}, "first", "uncovers 7."),
+        ({"SIM_UNFENCED": "inner"}, "inner", "land after handler"),
     ],
 )
 def test_each_check_can_fail_alone(sim, fault, failed, said):
@@ -72,7 +78,7 @@ def test_what_cannot_be_checked_is_not_passed(sim):
 
 def test_the_cycle_counter_needs_no_rate(sim):
     checks, _ = check(sim, 0, **PATCHED, SIM_COUNTER=3)
-    assert with_verdict("skipped", checks) == ["rate"]
+    assert with_verdict("skipped", checks) == ["rate", "first"]
 
 
 def test_a_run_keeps_the_verdicts_and_every_report_shows_a_failure(sim):

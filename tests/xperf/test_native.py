@@ -47,7 +47,7 @@ def test_the_kernel_counts_those_faults_too(xperf):
 
 
 def test_the_file_has_the_method_and_each_distribution(everything):
-    assert everything["method"] == 2
+    assert everything["method"] == 3
     assert everything["host"]["kernel"] == platform.release()
     for probe in everything["probes"].values():
         total = probe["spans"]["total"]

@@ -12,6 +12,7 @@ struct counter {
 	uint32_t id;			/* XPERF_COUNTER_* */
 	uint64_t (*read)(void);		/* after all earlier instructions */
 	uint32_t (*pace)(void);		/* times a fixed run of stores, in user mode */
+	void (*brackets)(uint32_t *times);	/* times one of each enum bracket */
 	const struct stub *stubs;	/* indexed by enum stub_id */
 };
 
@@ -43,6 +44,9 @@ void arch_spin(uint64_t turns);
 
 /* A syscall that comes back as the stubs do.  An error is its number, negated. */
 long arch_syscall(long nr, const long arg[SYSCALL_ARGS]);
+
+/* Takes the line at @address out of every cache, and waits until it is. */
+void arch_flush(const void *address);
 
 /* One turn of a wait for another CPU, in which an emulator runs that CPU */
 void arch_relax(void);

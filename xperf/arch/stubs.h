@@ -17,6 +17,8 @@
 #define FOR_EACH_STUB(X)		\
 	X(empty,	none)		\
 	X(fenced,	fence)		\
+	X(load,		load)		\
+	X(load_call,	load_call)	\
 	X(delay,	delay)		\
 	X(delay_call,	delay_call)	\
 	X(fault,	store)		\
@@ -66,6 +68,9 @@
  */
 #define ARG_TURNS_BEFORE	4
 #define ARG_TURNS_AFTER		5
+
+/* The load stubs read a byte at this address, and nothing uses it. */
+#define ARG_LOAD		4
 
 /* An interrupt's probe is a loop that reads the counter, at most so many times. */
 #define ARG_LOOP_TURNS		4

@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The verdicts.  docs/check.md gives the reason for each limit. */
-#include <math.h>
-
-#include "check/check.h"
-#include "check/trials.h"
-#include "util.h"
+/* The list of checks, and those of the clock and the stamps' places.  See docs/check.md. */
+#include "check/verdict.h"
 
 #define RATE_PERCENT		1
 /* Of a delay or a round trip, on a real clock.  Counts must be exact. */
@@ -13,47 +9,20 @@
 #define BRACKET_INSTRUCTIONS	16
 /* Stamps that only an armed crossing takes, outside the span "instrument" */
 #define ARMED_STAMPS		3
-/* The hooks' other work is under 96 instructions, and a turn is 3, or 3 cycles or more. */
-#define HOOK_TURNS		32
+/* The hooks' other work takes no more than this. */
+#define HOOK_INSTRUCTIONS	96
+/* Entry and exit hold more of a hook than the store that a bracket has. */
+#define HOOKED_SPANS		2
 
 const char * const verdict_names[] = { "passed", "failed", "skipped" };
 
-struct evidence {
-	struct run run;		/* with the trials' results, if there are stamps */
-	unsigned int turns;
-};
-
-static struct check skipped(const char *why)
-{
-	return (struct check){ .verdict = VERDICT_SKIPPED, .text = why };
-}
-
-static struct check failed(const char *why)
-{
-	return (struct check){ .verdict = VERDICT_FAILED, .text = why };
-}
-
-static struct check judge(double value, double expected, double error, const char *unit,
-			  const char *text)
-{
-	return (struct check){
-		.verdict = fabs(value - expected) <= error ? VERDICT_PASSED : VERDICT_FAILED,
-		.value = value, .expected = expected, .error = error, .unit = unit, .text = text,
-	};
-}
-
-static const char *amount(const struct clock *clock, double value)
-{
-	return format("%.*f", clock_is_real(clock), value);
-}
-
-static struct check check_order(const struct evidence *e)
+static struct check check_order(const struct run *run)
 {
 	uint64_t kept = 0, tried = 0, disordered = 0;
 	struct check check;
 
-	for (unsigned int i = 0; i < e->run.settings.probe_count; i++) {
-		const struct probe_result *result = &e->run.results[i];
+	for (unsigned int i = 0; i < run->settings.probe_count; i++) {
+		const struct probe_result *result = &run->results[i];
 
 		if (!result->probe->event)
 			continue;
@@ -73,15 +42,14 @@ static struct check check_order(const struct evidence *e)
 	return check;
 }
 
-static struct check check_rate(const struct evidence *e)
+static struct check check_rate(const struct run *run)
 {
-	const struct clock *clock = &e->run.clock;
-	double stated = e->run.machine.support.info.hz, apart;
+	const struct clock *clock = &run->clock;
+	double stated = run->machine.support.info.hz, apart;
 	const char *said;
 
 	if (clock->counter->id == XPERF_COUNTER_PMCCNTR)
-		return (struct check){ .verdict = VERDICT_SKIPPED, .needless = true,
-				       .text = "the cycle counter has no fixed rate" };
+		return needless("the cycle counter has no fixed rate");
 	if (!stated)
 		return failed("the kernel has not calibrated the counter");
 
@@ -93,9 +61,9 @@ static struct check check_rate(const struct evidence *e)
 	return judge(apart, 0, RATE_PERCENT, "%", said);
 }
 
-static struct check check_read(const struct evidence *e)
+static struct check check_read(const struct run *run)
 {
-	const struct clock *clock = &e->run.clock;
+	const struct clock *clock = &run->clock;
 	bool real = clock_is_real(clock);
 	double cost = real ? clock_read_ns(clock->counter) : clock->bracket;
 	double limit = real ? TRAPPED_READ_NS : BRACKET_INSTRUCTIONS;
@@ -107,27 +75,27 @@ static struct check check_read(const struct evidence *e)
 }
 
 /* Returns why the trials cannot be judged, or NULL. */
-static const char *lacks_samples(const struct evidence *e, enum trial a, enum trial b)
+static const char *lacks_samples(const struct run *run, enum trial a, enum trial b)
 {
-	const struct probe_result *results = e->run.results;
+	const struct probe_result *results = run->results;
 
 	if (results[a].summary.samples && results[b].summary.samples &&
 	    results[TRIAL_LOOP_SHORT].summary.samples && results[TRIAL_LOOP_LONG].summary.samples)
 		return NULL;
-	return "every sample was dropped";
+	return ALL_DROPPED;
 }
 
-static struct estimate delay_size(const struct evidence *e)
+static struct estimate delay_size(const struct run *run)
 {
-	return trial_growth(&e->run, TRIAL_LOOP_SHORT, TRIAL_LOOP_LONG, SPAN_TOTAL);
+	return trial_growth(run, TRIAL_LOOP_SHORT, TRIAL_LOOP_LONG, SPAN_TOTAL);
 }
 
 /* The delay must lengthen @target by its own size, and no other span. */
-static struct check check_delay(const struct evidence *e, enum trial without, enum trial with,
+static struct check check_delay(const struct run *run, enum trial without, enum trial with,
 				enum span target)
 {
-	const struct clock *clock = &e->run.clock;
-	const char *lack = lacks_samples(e, without, with), *unit = unit_names[clock->unit];
+	const struct clock *clock = &run->clock;
+	const char *lack = lacks_samples(run, without, with), *unit = unit_names[clock->unit];
 	struct estimate size, growth;
 	double error = 0, stray = 0;
 	enum span strayed = target;
@@ -135,8 +103,8 @@ static struct check check_delay(const struct evidence *e, enum trial without, en
 
 	if (lack)
 		return skipped(lack);
-	size = delay_size(e);
-	growth = trial_growth(&e->run, without, with, target);
+	size = delay_size(run);
+	growth = trial_growth(run, without, with, target);
 	if (clock_is_real(clock))
 		error = TOLERANCE * size.value + hypot(size.margin, growth.margin);
 	check = judge(growth.value, size.value, error, unit,
@@ -144,8 +112,8 @@ static struct check check_delay(const struct evidence *e, enum trial without, en
 			     unit, amount(clock, growth.value), span_names[target],
 			     amount(clock, error)));
 
-	for_each_span(span, e->run.results[with].summary.spans & ~(BIT(target) | BIT(SPAN_TOTAL))) {
-		growth = trial_growth(&e->run, without, with, span);
+	for_each_span(span, run->results[with].summary.spans & ~(BIT(target) | BIT(SPAN_TOTAL))) {
+		growth = trial_growth(run, without, with, span);
 		if (fabs(growth.value) > fmax(fabs(stray), error + growth.margin)) {
 			stray = growth.value;
 			strayed = span;
@@ -159,82 +127,97 @@ static struct check check_delay(const struct evidence *e, enum trial without, en
 	return check;
 }
 
-static struct check check_u2k(const struct evidence *e)
+static struct check check_u2k(const struct run *run)
 {
-	return check_delay(e, TRIAL_UNDELAYED, TRIAL_BEFORE, SPAN_U2K);
+	return check_delay(run, TRIAL_UNDELAYED, TRIAL_BEFORE, SPAN_U2K);
 }
 
-static struct check check_k2u(const struct evidence *e)
+static struct check check_k2u(const struct run *run)
 {
-	return check_delay(e, TRIAL_UNDELAYED, TRIAL_AFTER, SPAN_K2U);
+	return check_delay(run, TRIAL_UNDELAYED, TRIAL_AFTER, SPAN_K2U);
 }
 
-static struct check check_handler(const struct evidence *e)
+static struct check check_handler(const struct run *run)
 {
-	return check_delay(e, TRIAL_KERNEL_SHORT, TRIAL_KERNEL_LONG, SPAN_HANDLER);
+	return check_delay(run, TRIAL_KERNEL_SHORT, TRIAL_KERNEL_LONG, SPAN_HANDLER);
 }
 
-static struct check check_round_trip(const struct evidence *e)
+static struct check check_round_trip(const struct run *run)
 {
-	const struct clock *clock = &e->run.clock;
-	const char *lack = lacks_samples(e, TRIAL_UNARMED, TRIAL_ARMED);
+	const struct clock *clock = &run->clock;
+	const struct net *net = &run->results[TRIAL_ARMED].net;
+	const char *lack = lacks_samples(run, TRIAL_UNARMED, TRIAL_ARMED);
 	const char *unit = unit_names[clock->unit];
-	double stamp = clock->inner_bracket;
 	double unarmed, armed, error;
 
 	if (lack)
 		return skipped(lack);
-	unarmed = trial_span(&e->run, TRIAL_UNARMED, SPAN_TOTAL).value;
-	armed = trial_span(&e->run, TRIAL_ARMED, SPAN_TOTAL).value -
-		trial_span(&e->run, TRIAL_ARMED, SPAN_INSTRUMENT).value - ARMED_STAMPS * stamp;
-	error = HOOK_TURNS * delay_size(e).value / e->turns;
-	if (clock_is_real(clock))
-		error += stamp + TOLERANCE * unarmed +
-			 trial_growth(&e->run, TRIAL_UNARMED, TRIAL_ARMED, SPAN_TOTAL).margin;
+	if (clock_is_real(clock)) {
+		armed = net->span[SPAN_TOTAL].value;
+		unarmed = run->results[TRIAL_UNARMED].net.span[SPAN_TOTAL].value;
+		error = HOOKED_SPANS * net_slack(net, SPAN_TOTAL) + TOLERANCE * unarmed;
+	} else {
+		armed = trial_span(run, TRIAL_ARMED, SPAN_TOTAL).value -
+			trial_span(run, TRIAL_ARMED, SPAN_INSTRUMENT).value -
+			ARMED_STAMPS * clock->inner_bracket;
+		unarmed = trial_span(run, TRIAL_UNARMED, SPAN_TOTAL).value;
+		error = HOOK_INSTRUCTIONS;
+	}
 	return judge(armed, unarmed, error, unit,
 		     format("getppid takes %s %s less the instrument, and %s unarmed (error %s)",
 			    amount(clock, armed), unit, amount(clock, unarmed),
 			    amount(clock, error)));
 }
 
+/* What a check needs: stamps, a clock that is no emulator's, and a CPU that is no emulator */
+#define STAMPS	BIT(0)
+#define TIME	BIT(1)
+#define SILICON	BIT(2)
+
 static const struct {
 	const char *name;
-	bool needs_stamps, needs_time;
-	struct check (*run)(const struct evidence *e);
+	unsigned int needs;
+	struct check (*run)(const struct run *run);
 } checks[] = {
-	{ "order",	true,	false,	check_order },
-	{ "rate",	true,	true,	check_rate },
-	{ "read",	false,	true,	check_read },
-	{ "u2k",	true,	true,	check_u2k },
-	{ "handler",	true,	true,	check_handler },
-	{ "k2u",	true,	true,	check_k2u },
-	{ "round-trip",	true,	true,	check_round_trip },
+	{ "order",	STAMPS,				check_order },
+	{ "rate",	STAMPS | TIME,			check_rate },
+	{ "read",	TIME,				check_read },
+	{ "u2k",	STAMPS | TIME,			check_u2k },
+	{ "handler",	STAMPS | TIME,			check_handler },
+	{ "k2u",	STAMPS | TIME,			check_k2u },
+	{ "round-trip",	STAMPS | TIME,			check_round_trip },
+	{ "waits",	STAMPS | TIME | SILICON,	check_waits },
+	{ "first",	STAMPS | TIME | SILICON,	check_first },
+	{ "inner",	STAMPS | TIME | SILICON,	check_inner },
+	{ "net",	STAMPS | TIME | SILICON,	check_net },
 };
 
 const struct check *check_instrument(const struct run *prepared)
 {
 	struct check *list = zalloc((ARRAY_SIZE(checks) + 1) * sizeof(*list));
-	struct evidence e = { .run = *prepared };
+	struct run trials = *prepared;
 	const char *no_stamps = prepared->no_split;
 
 	if (no_stamps && prepared->split_remedy)
 		no_stamps = format("%s; %s", no_stamps, prepared->split_remedy);
 	if (prepared->clock.counter && !no_stamps)
-		e.turns = trials_run(&e.run);
+		trials_run(&trials);
 
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
 		if (run_stop)
 			list[i] = skipped("interrupted");
-		else if (!prepared->clock.counter && checks[i].needs_stamps)
+		else if (!prepared->clock.counter && (checks[i].needs & STAMPS))
 			list[i] = skipped(CLOCK_TRAPS_REASON);
 		else if (!prepared->clock.counter)
 			list[i] = failed(CLOCK_TRAPS_REASON "; " CLOCK_TRAPS_REMEDY);
-		else if (checks[i].needs_stamps && no_stamps)
+		else if ((checks[i].needs & STAMPS) && no_stamps)
 			list[i] = skipped(no_stamps);
-		else if (checks[i].needs_time && prepared->clock.unit == UNIT_EMULATED)
+		else if ((checks[i].needs & TIME) && prepared->clock.unit == UNIT_EMULATED)
 			list[i] = skipped("an emulator's time proves nothing; see --clock exact");
+		else if ((checks[i].needs & SILICON) && !clock_is_real(&prepared->clock))
+			list[i] = needless("an emulator runs one instruction at a time");
 		else
-			list[i] = checks[i].run(&e);
+			list[i] = checks[i].run(&trials);
 		list[i].name = checks[i].name;
 	}
 	return list;

@@ -23,6 +23,7 @@ static struct crossing {
 	struct xperf_asleep asleep;
 	struct walks walks;
 	uint32_t pace;
+	uint32_t brackets[BRACKET_COUNT];
 } crossings[BLOCK_SAMPLES];
 
 /* The thread's counts of page faults after the warm-up, and at the end */
@@ -38,6 +39,17 @@ static uint32_t take_pace(const struct counter *counter)
 {
 	counter->pace();
 	return counter->pace();
+}
+
+/*
+ * A busy sibling thread or a change of clock rate moves a stamp's cost by more
+ * than some spans are long.  So what is subtracted is timed with each sample,
+ * after a first go as for the pace.
+ */
+static void take_brackets(const struct counter *counter, uint32_t *times)
+{
+	counter->brackets(times);
+	counter->brackets(times);
 }
 
 /*
@@ -65,6 +77,8 @@ static unsigned int cross(const struct bench *bench, const struct probe *probe,
 		if (bench->working_set.pages && !probe->bracket)
 			c->walks = working_set_walk(&bench->working_set, counter);
 		c->pace = paced && i % PACE_EVERY == PACE_EVERY / 2 ? take_pace(counter) : 0;
+		if (bench->brackets && !probe->bracket)
+			take_brackets(counter, c->brackets);
 		c->asleep = (struct xperf_asleep){ 0 };
 		if (awake && (frame->receipt & XPERF_RECEIPT_SCHEDULED))
 			kernel_asleep(&c->asleep);
@@ -93,6 +107,8 @@ static enum drop check(const struct bench *bench, const struct probe *probe,
 		return DROP_CALL_FAILED;
 	}
 	sample->pace = c->pace;
+	if (bench->brackets && !probe->bracket)
+		memcpy(sample->brackets, c->brackets, sizeof(sample->brackets));
 	if (bench->working_set.pages && !probe->bracket) {
 		sample->spans |= BIT(SPAN_REFILL);
 		sample->value[SPAN_REFILL] = (int64_t)c->walks.cold - c->walks.warm;

@@ -15,6 +15,7 @@ struct bench {
 	const struct clock *clock;
 	int cpu;
 	bool stamps;
+	bool brackets;		/* time them after each crossing */
 	uint32_t flags;		/* XPERF_PROBE_* for every probe */
 	uint64_t kernel_flags;	/* XPERF_INFO_* */
 	struct working_set working_set;

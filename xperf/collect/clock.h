@@ -22,7 +22,7 @@ struct clock {
 	double step;		/* how far the counter moves when it moves */
 	double bracket;		/* what a stub reads with no crossing in it */
 	double inner_bracket;	/* the same between two of the kernel's fenced stamps */
-	double empty_span;	/* the same measured in the kernel, with its hooks */
+	double empty_span;	/* the same with a hook's store and load between them */
 	uint32_t per_unit;	/* counts in a unit: not 1 only for instructions */
 	uint32_t dither;	/* spin turns that cover a few steps, or 0 */
 };

@@ -88,6 +88,8 @@ enum drop decode(const struct frame *f, const struct xperf_asleep *asleep,
 			return DROP_WRONG_EVENT;
 		if ((f->receipt & XPERF_RECEIPT_MIGRATED) || f->record.cpu != expected->cpu)
 			return DROP_MIGRATED;
+		if (f->receipt & XPERF_RECEIPT_TORN)
+			return DROP_SCHEDULED;
 		if (expected->flags & XPERF_PROBE_AWAKE)
 			sample->spans |= BIT(SPAN_ASLEEP);
 		else if (f->receipt & XPERF_RECEIPT_SCHEDULED)

@@ -7,52 +7,135 @@
 #define ENTRY_PARTS	(BIT(SPAN_ENTRY_PAGETABLE) | BIT(SPAN_ENTRY_TRAMPOLINE) | \
 			 BIT(SPAN_ENTRY_ASM) | BIT(SPAN_ENTRY_C))
 #define EXIT_PARTS	(BIT(SPAN_EXIT_C) | BIT(SPAN_EXIT_ASM) | BIT(SPAN_EXIT_PAGETABLE))
-#define PARTS		(BIT(SPAN_U2K) | BIT(SPAN_ENTRY) | BIT(SPAN_HANDLER) | \
-			 BIT(SPAN_EXIT) | BIT(SPAN_K2U))
 
-static double net_sum(const struct clock *clock, const struct probe_result *result, uint32_t spans)
+/* Which spans a probe has, and what else decides how many stamps lie in each */
+struct shape {
+	uint32_t spans;
+	bool x86_exception;
+};
+
+/* Returns the finest spans that make up @span, without the instrument's own. */
+static uint32_t parts_of(const struct shape *shape, enum span span)
 {
-	double sum = 0;
-
-	for_each_span(span, spans & result->summary.spans)
-		sum += net(clock, result, span);
-	return sum;
+	switch (span) {
+	case SPAN_ENTRY:
+		return (shape->spans & ENTRY_PARTS) ?: BIT(span);
+	case SPAN_EXIT:
+		return (shape->spans & EXIT_PARTS) ?: BIT(span);
+	case SPAN_INSTRUMENT:
+		return 0;
+	case SPAN_TOTAL:
+		return BIT(SPAN_U2K) | parts_of(shape, SPAN_ENTRY) | BIT(SPAN_HANDLER) |
+		       parts_of(shape, SPAN_EXIT) | BIT(SPAN_K2U);
+	default:
+		return BIT(span);
+	}
 }
 
 /* Where assembly lies on both sides of the page-table switch, its span is two stretches. */
-static int stretches(const struct clock *clock, const struct probe_result *result, enum span span)
+static int stretches(const struct shape *shape, enum span part)
 {
-	uint32_t spans = result->summary.spans;
-	bool x86_exception = clock->counter->id == XPERF_COUNTER_TSC &&
-			     result->probe->event != XPERF_EVENT_SYSCALL;
-
-	if (span == SPAN_ENTRY_ASM)
-		return 1 + (x86_exception && (spans & BIT(SPAN_ENTRY_PAGETABLE)));
-	return 1 + (span == SPAN_EXIT_ASM && (spans & BIT(SPAN_EXIT_PAGETABLE)));
+	if (part == SPAN_ENTRY_ASM && shape->x86_exception &&
+	    (shape->spans & BIT(SPAN_ENTRY_PAGETABLE)))
+		return 2;
+	if (part == SPAN_EXIT_ASM && (shape->spans & BIT(SPAN_EXIT_PAGETABLE)))
+		return 2;
+	return 1;
 }
 
-double net(const struct clock *clock, const struct probe_result *result, enum span span)
+static enum span opening_part(const struct shape *shape)
 {
-	uint32_t spans = result->summary.spans;
-	double estimate = result->summary.span[span].estimate.value;
-
-	if (isnan(clock->empty_span) || !(spans & BIT(SPAN_U2K)) || span > SPAN_TOTAL)
-		return NAN;
-	if (span == SPAN_TOTAL)
-		return net_sum(clock, result, PARTS);
-	if (span == SPAN_INSTRUMENT)
-		return 0;
-	if (span == SPAN_U2K || span == SPAN_K2U)
-		return estimate - clock->bracket;
-	if (span == SPAN_ENTRY && (spans & ENTRY_PARTS))
-		return net_sum(clock, result, ENTRY_PARTS);
-	if (span == SPAN_EXIT && (spans & EXIT_PARTS))
-		return net_sum(clock, result, EXIT_PARTS);
-	return estimate - stretches(clock, result, span) * clock->empty_span;
+	if (shape->spans & BIT(SPAN_ENTRY_TRAMPOLINE))
+		return SPAN_ENTRY_TRAMPOLINE;
+	if ((shape->spans & BIT(SPAN_ENTRY_PAGETABLE)) && !shape->x86_exception)
+		return SPAN_ENTRY_PAGETABLE;
+	return SPAN_ENTRY_ASM;
 }
 
-double net_error(const struct clock *clock, const struct probe_result *result)
+/* Each stretch between two stamps holds one bracket of its own shape. */
+static struct formula formula_of(const struct shape *shape, enum span span)
 {
-	/* An unarmed crossing still holds two reads: the user's, and the first stamp. */
-	return net(clock, result, SPAN_TOTAL) - (result->unarmed - 2 * clock->bracket);
+	struct formula formula = { .spans = parts_of(shape, span) };
+
+	for_each_span(part, formula.spans) {
+		if (part == SPAN_U2K || part == SPAN_K2U)
+			formula.brackets[BRACKET_READ]--;
+		else
+			formula.brackets[BRACKET_SPAN] -= stretches(shape, part);
+	}
+
+	/* The stretch that opens entry begins with the first stamp, not with an inner one. */
+	if (span == SPAN_ENTRY || span == SPAN_TOTAL || span == opening_part(shape)) {
+		formula.brackets[BRACKET_SPAN]++;
+		formula.brackets[BRACKET_ENTRY]--;
+	}
+	return formula;
+}
+
+/* An unarmed crossing takes the first stamp all the same. */
+static struct estimate unarmed_trip(const struct probe *probe, const struct series *series)
+{
+	int crossings = probe->second_nr ? 2 : 1;
+
+	return estimator_result(&series->estimator, (struct formula){
+		.spans = BIT(SPAN_TOTAL),
+		.brackets = { [BRACKET_EMPTY] = -1, [BRACKET_FIRST] = -crossings },
+	});
+}
+
+/*
+ * What a hook adds to a bare read: a fence, a store and a load.  How much of that
+ * runs beside the kernel's own code cannot be measured, so it limits every figure.
+ */
+static double hook_cost(const struct net *net)
+{
+	return fabs(net->brackets[BRACKET_SPAN] - net->brackets[BRACKET_READ]);
+}
+
+void net_unknown(struct net *net)
+{
+	for (int span = 0; span < SPAN_COUNT; span++)
+		net->span[span] = NO_ESTIMATE;
+	for (int bracket = 0; bracket < BRACKET_COUNT; bracket++)
+		net->brackets[bracket] = NAN;
+	net->error = NAN;
+	net->bound = NAN;
+}
+
+void net_compute(struct net *net, const struct probe *probe, const struct counter *counter,
+		 const struct series *series, const struct series *unarmed)
+{
+	const struct shape shape = {
+		.spans = series->spans,
+		.x86_exception = counter->id == XPERF_COUNTER_TSC &&
+				 probe->event != XPERF_EVENT_SYSCALL,
+	};
+	struct estimate *total = &net->span[SPAN_TOTAL], trip;
+
+	for (int bracket = 0; bracket < BRACKET_COUNT; bracket++) {
+		struct formula alone = { 0 };
+
+		alone.brackets[bracket] = 1;
+		net->brackets[bracket] = estimator_result(&series->estimator, alone).value;
+	}
+	if (!probe->event) {
+		*total = unarmed_trip(probe, series);
+		return;
+	}
+
+	for_each_span(span, series->spans & (BIT(SPAN_TOTAL + 1) - 1))
+		net->span[span] = estimator_result(&series->estimator, formula_of(&shape, span));
+	if (!unarmed || !unarmed->samples)
+		return;
+
+	/* fmax() takes a margin that is unknown for none. */
+	trip = unarmed_trip(probe, unarmed);
+	net->error = total->value - trip.value;
+	net->bound = fabs(net->error) + hook_cost(net) +
+		     hypot(fmax(total->margin, 0), fmax(trip.margin, 0));
+}
+
+double net_slack(const struct net *net, enum span span)
+{
+	return hook_cost(net) + fmax(net->span[span].margin, 0);
 }

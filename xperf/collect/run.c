@@ -77,20 +77,14 @@ static void side_block(const struct bench *bench, struct task *task)
 	record(bench, task);
 }
 
-/* Leaves @estimate alone if no sample was kept. */
-static void side_finish(const struct clock *clock, struct task *task, enum span span,
-			double *estimate)
+/* Leaves @bracket alone if no sample was kept. */
+static void bracket_finish(const struct clock *clock, struct task *task, double *bracket)
 {
 	struct summary summary;
 
 	task_finish(clock, task, &summary);
 	if (summary.samples)
-		*estimate = summary.span[span].estimate.value;
-}
-
-static void bracket_finish(const struct clock *clock, struct task *task, double *bracket)
-{
-	side_finish(clock, task, SPAN_TOTAL, bracket);
+		*bracket = summary.span[SPAN_TOTAL].estimate.value;
 }
 
 /* One follows each armed block, so that both estimates choose among as many blocks. */
@@ -214,7 +208,8 @@ static unsigned int start_tasks(struct run *run, const struct bench *bench, stru
 		struct probe_result *result = &run->results[i];
 
 		result->probe = settings->probes[i];
-		result->unarmed = result->u2k_error = NAN;
+		result->u2k_error = NAN;
+		net_unknown(&result->net);
 		result->skipped = probe_obstacle(run, result->probe);
 		result->warning = result->skipped ? NULL : probe_warning(run, result->probe);
 		if (!result->skipped)
@@ -248,6 +243,7 @@ static void interrupt_finish(const struct run *run, const struct bench *bench,
 
 	if (ipi_shares_counter(run, result->probe)) {
 		result->summary.spans &= ~(BIT(SPAN_U2K) | BIT(SPAN_TOTAL));
+		net_unknown(&result->net);
 		return;
 	}
 	loop = task_start(bench, &probe_loop, NULL);
@@ -282,7 +278,7 @@ static void bounds_finish(struct run *run, struct task *bounds, struct task *sho
 void run_measure(struct run *run, void (*progress)(int cpu, double done))
 {
 	const struct settings *settings = &run->settings;
-	struct task tasks[MAX_PROBES], bracket, inner = { 0 }, empty = { 0 }, bounds = { 0 }, *task;
+	struct task tasks[MAX_PROBES], bracket, inner = { 0 }, bounds = { 0 }, *task;
 	struct task shortest = { 0 };
 	struct bench bench = bench_of(run);
 	unsigned int count;
@@ -302,9 +298,10 @@ void run_measure(struct run *run, void (*progress)(int cpu, double done))
 	if (!run->no_split)
 		inner = task_start(&bench, &probe_fenced, NULL);
 	if (!run->no_split && settings->net && clock_is_real(&run->clock)) {
-		empty = task_start(&bench, probe_find("fault-null"), NULL);
+		bench.brackets = true;
 		for (task = tasks; task < tasks + count; task++)
-			if (task->probe->event && !probe_needs_stamps(task->probe) &&
+			if (!settings->no_unarmed && task->probe->event &&
+			    !probe_needs_stamps(task->probe) &&
 			    !((bench.flags | task->probe->flags) & ARMED_ONLY))
 				task->unarmed = zalloc(sizeof(*task->unarmed));
 	}
@@ -324,8 +321,6 @@ void run_measure(struct run *run, void (*progress)(int cpu, double done))
 			side_block(&bench, &bracket);
 			if (inner.series)
 				side_block(&bench, &inner);
-			if (empty.series)
-				side_block(&bench, &empty);
 			if (bounds.series) {
 				side_block(&bench, &bounds);
 				side_block(&bench, &shortest);
@@ -354,13 +349,15 @@ void run_measure(struct run *run, void (*progress)(int cpu, double done))
 		run->partial = "interrupted";
 
 	for (task = tasks; task < tasks + count; task++) {
+		if (bench.brackets && task->series->samples)
+			net_compute(&task->result->net, task->probe, run->clock.counter,
+				    task->series, task->unarmed);
+		/* fmin() passes over the NAN that it starts with. */
+		run->clock.empty_span = fmin(run->clock.empty_span,
+					     task->result->net.brackets[BRACKET_SPAN]);
+		free(task->unarmed);
 		task_finish(&run->clock, task, &task->result->summary);
-		task->series = task->unarmed;
-		if (task->series)
-			bracket_finish(&run->clock, task, &task->result->unarmed);
 	}
-	if (empty.series)
-		side_finish(&run->clock, &empty, SPAN_HANDLER, &run->clock.empty_span);
 	bracket_finish(&run->clock, &bracket, &run->clock.bracket);
 	for (task = tasks; task < tasks + count; task++)
 		if (task->probe->event == XPERF_EVENT_INTERRUPT)

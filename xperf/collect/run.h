@@ -8,12 +8,13 @@
 
 #include "collect/clock.h"
 #include "collect/findings.h"
+#include "collect/net.h"
 #include "collect/probe.h"
 #include "conditions/conditions.h"
 #include "stats/series.h"
 
 /* Rises when a change here or in stats/ makes figures differ from earlier ones. */
-#define METHOD		2
+#define METHOD		3
 
 enum counter_choice { COUNTER_AUTO, COUNTER_TIMER, COUNTER_CYCLES };
 enum split_choice { SPLIT_AUTO, SPLIT_DEMANDED, SPLIT_NEVER };
@@ -29,6 +30,7 @@ struct settings {
 	enum split_choice split;
 	bool detail;
 	bool net;		/* also measure what net figures need */
+	bool no_unarmed;	/* ...but for the unarmed round trips that give their errors */
 	enum counter_choice counter;
 	enum clock_mode mode;
 	size_t working_set;
@@ -42,9 +44,9 @@ struct probe_result {
 	const char *warning;	/* that it times more than its name says, or NULL */
 	uint64_t faults;
 	int error;
-	double unarmed;		/* the estimate of its total without stamps, or NAN */
 	double u2k_error;	/* by how much at most an interrupt's is too long, or NAN */
 	struct summary summary;
+	struct net net;
 };
 
 struct check;

@@ -68,7 +68,7 @@ static void refuse(struct kernel_support *support, const char *reason, const cha
 /* An earlier series stamps in another way, for which this program's arithmetic is wrong. */
 static bool series_is_current(const struct xperf_info *info)
 {
-	return info->flags & XPERF_INFO_MORE_FLAGS;
+	return info->flags & XPERF_INFO_FIRST_FENCED;
 }
 
 /* The file lists every level, with the one in force in brackets.  It leaves errno alone. */

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "check/check.h"
-#include "collect/net.h"
 #include "output/json.h"
 #include "output/output.h"
 #include "record/recording.h"
@@ -155,12 +154,14 @@ static void put_settings(struct json *json, const struct settings *settings)
 }
 
 static void put_span(struct json *json, const struct clock *clock, enum span span,
-		     const struct span_summary *s, double net_estimate)
+		     const struct span_summary *s, struct estimate net)
 {
 	json_open(json, span_names[span], '{');
 	json_number(json, "estimate", s->estimate.value);
-	if (!isnan(net_estimate))
-		json_number(json, "net", net_estimate);
+	if (!isnan(net.value))
+		json_number(json, "net", net.value);
+	if (!isnan(net.margin))
+		json_number(json, "net_margin", net.margin);
 	if (!isnan(corrected(clock, span, s)))
 		json_number(json, "corrected", corrected(clock, span, s));
 	if (clock->hz)
@@ -195,7 +196,7 @@ static void put_spans(struct json *json, const char *key, const struct clock *cl
 	json_open(json, key, '{');
 	for_each_span(span, summary->spans)
 		put_span(json, clock, span, &summary->span[span],
-			 result ? net(clock, result, span) : NAN);
+			 result ? result->net.span[span] : NO_ESTIMATE);
 	json_close(json, '}');
 }
 
@@ -205,6 +206,20 @@ static void put_dropped(struct json *json, const struct summary *summary)
 	for (int drop = 0; drop < DROP_COUNT; drop++)
 		if (summary->dropped[drop])
 			json_number(json, drop_names[drop], summary->dropped[drop]);
+	json_close(json, '}');
+}
+
+static void put_net(struct json *json, const struct net *net)
+{
+	if (!isnan(net->error)) {
+		json_number(json, "net_error", net->error);
+		json_number(json, "net_bound", net->bound);
+	}
+	if (isnan(net->brackets[BRACKET_EMPTY]))
+		return;
+	json_open_line(json, "brackets", '{');
+	for (int bracket = 0; bracket < BRACKET_COUNT; bracket++)
+		json_number(json, bracket_names[bracket], net->brackets[bracket]);
 	json_close(json, '}');
 }
 
@@ -224,8 +239,7 @@ static void put_probe(struct json *json, const struct clock *clock,
 		json_number(json, "faults_counted", result->faults);
 	if (!isnan(result->summary.pace))
 		json_number(json, "pace", result->summary.pace);
-	if (!isnan(net_error(clock, result)))
-		json_number(json, "net_error", net_error(clock, result));
+	put_net(json, &result->net);
 	put_spans(json, "spans", clock, &result->summary, result);
 	json_close(json, '}');
 }
@@ -243,7 +257,8 @@ static void put_row(struct json *json, const struct clock *clock, const struct r
 		/* Each of the three spans holds one stamp's worth of the instrument. */
 		double stamps = span == SPAN_TOTAL ? 3 : span == SPAN_ASLEEP ? NAN : 1;
 
-		put_span(json, clock, span, s, s->estimate.value - stamps * clock->empty_span);
+		put_span(json, clock, span, s,
+			 (struct estimate){ s->estimate.value - stamps * clock->empty_span, NAN });
 	}
 	json_close(json, '}');
 	json_close(json, '}');

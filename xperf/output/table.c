@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "check/check.h"
-#include "collect/net.h"
 #include "output/output.h"
 #include "util.h"
 
@@ -109,6 +108,22 @@ static void print_row(FILE *out, const struct clock *clock, const char *label, e
 		s->p99, s->max);
 }
 
+/* Says how far the net figures above can be trusted. */
+static void print_trust(FILE *out, const struct clock *clock, const struct net *net)
+{
+	int decimals = decimals_of(clock);
+
+	if (!isnan(net->bound))
+		fprintf(out, "  net total is good to %.*f: it lies %+.*f from an unarmed round trip\n",
+			decimals, net->bound, decimals, net->error);
+	for (int span = 0; span < SPAN_TOTAL; span++)
+		if (net->span[span].value < 0)
+			fprintf(out, "  net %s is negative: %s\n", span_names[span],
+				net_is_impossible(net, span) ?
+				"do not trust this split, and run 'xperf check'" :
+				"it is too short to tell from zero");
+}
+
 static void print_summary(FILE *out, const struct clock *clock, const char *name,
 			  const struct summary *summary, const struct probe_result *result)
 {
@@ -131,11 +146,10 @@ static void print_summary(FILE *out, const struct clock *clock, const char *name
 					   format("  %s%s", span_names[span], bound);
 
 		print_row(out, clock, label, span, &summary->span[span],
-			  result ? net(clock, result, span) : NAN);
+			  result ? result->net.span[span].value : NAN);
 	}
-	if (result && !isnan(net_error(clock, result)))
-		fprintf(out, "  net total is %+.*f from an unarmed round trip\n",
-			decimals_of(clock), net_error(clock, result));
+	if (result)
+		print_trust(out, clock, &result->net);
 	if (result && !isnan(result->u2k_error))
 		fprintf(out, "  u2k is too long by up to %.*f, a turn of the probe's loop\n",
 			clock_is_real(clock) ? decimals_of(clock) : 0, result->u2k_error);

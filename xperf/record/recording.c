@@ -165,7 +165,7 @@ double recording_fixed(const struct run *run, uint32_t event, uint32_t spans)
 	double sum = probe->summary.samples ? 0 : NAN;
 
 	for_each_span(span, spans & probe->summary.spans) {
-		double value = net(&run->clock, probe, span);
+		double value = probe->net.span[span].value;
 
 		sum += isnan(value) ? probe->summary.span[span].estimate.value : value;
 	}

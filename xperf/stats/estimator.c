@@ -18,6 +18,15 @@ static int64_t elapsed(const struct sample *s)
 	return s->value[SPAN_TOTAL] + s->walks;
 }
 
+static int64_t in_brackets(const struct sample *s)
+{
+	int64_t sum = 0;
+
+	for (int bracket = 0; bracket < BRACKET_COUNT; bracket++)
+		sum += s->brackets[bracket];
+	return sum;
+}
+
 /* Quickselect; reorders @v. */
 static int64_t median(int64_t *v, int count)
 {
@@ -92,30 +101,36 @@ static double block_pace(const struct sample *block, unsigned int count, double 
 void estimator_add(struct estimator *e, const struct sample *block, unsigned int count, double step)
 {
 	int64_t totals[BLOCK_SAMPLES] = { 0 }, walks[BLOCK_SAMPLES] = { 0 };
-	double total_fence, walk_fence, time[2] = { 0 };
+	int64_t brackets[BLOCK_SAMPLES] = { 0 };
+	double total_fence, walk_fence, bracket_fence, time[2] = { 0 };
 	struct half halves[2] = { 0 };
 
 	for (unsigned int i = 0; i < count; i++) {
 		totals[i] = block[i].value[SPAN_TOTAL];
 		walks[i] = block[i].walks;
+		brackets[i] = in_brackets(&block[i]);
 	}
 	e->step = step;
 	halves[0].pace = block_pace(block, count, step);
 	halves[1].pace = halves[0].pace;
 	total_fence = FENCE * (median(totals, count) + step);
 	walk_fence = FENCE * (median(walks, count) + step);
+	bracket_fence = FENCE * (median(brackets, count) + BRACKET_COUNT * step);
 
 	for (unsigned int i = 0; i < count; i++) {
 		const struct sample *s = &block[i];
 		/* The Thue-Morse sequence: alternates, but in step with no period. */
 		int side = __builtin_parity(i);
 
-		if (s->value[SPAN_TOTAL] > total_fence || s->walks > walk_fence)
+		if (s->value[SPAN_TOTAL] > total_fence || s->walks > walk_fence ||
+		    in_brackets(s) > bracket_fence)
 			continue;
 		halves[side].count++;
 		time[side] += elapsed(s);
 		for_each_span(span, s->spans | BIT(SPAN_TOTAL))
 			halves[side].sum[span] += s->value[span];
+		for (int bracket = 0; bracket < BRACKET_COUNT; bracket++)
+			halves[side].brackets[bracket] += s->brackets[bracket];
 	}
 	for (int side = 0; side < 2; side++) {
 		/* A stump of a block proves nothing, and counts only if all else is one. */
@@ -176,7 +191,18 @@ double estimator_pace(const struct estimator *e)
 	return count ? sum / count : NAN;
 }
 
-struct estimate estimator_result(const struct estimator *e, enum span span)
+static double half_sum(const struct half *half, const struct formula *formula)
+{
+	double sum = 0;
+
+	for_each_span(span, formula->spans)
+		sum += half->sum[span];
+	for (int bracket = 0; bracket < BRACKET_COUNT; bracket++)
+		sum += formula->brackets[bracket] * half->brackets[bracket];
+	return sum;
+}
+
+struct estimate estimator_result(const struct estimator *e, struct formula formula)
 {
 	unsigned int used = halves_to_use(e);
 	struct half *quiet = quietest_first(e);
@@ -184,14 +210,14 @@ struct estimate estimator_result(const struct estimator *e, enum span span)
 	double sum = 0, count = 0, squares = 0;
 
 	for (unsigned int i = 0; i < used; i++) {
-		sum += quiet[i].sum[span];
+		sum += half_sum(&quiet[i], &formula);
 		count += quiet[i].count;
 	}
 	result.value = sum / count;
 
 	/* Samples of one block are not independent, so the halves are the replicates. */
 	for (unsigned int i = 0; i < used; i++)
-		squares += pow(quiet[i].sum[span] - result.value * quiet[i].count, 2);
+		squares += pow(half_sum(&quiet[i], &formula) - result.value * quiet[i].count, 2);
 	if (used > 3)
 		result.margin = student_t(used - 1) * sqrt(squares * used / (used - 1)) / count;
 	free(quiet);

@@ -12,6 +12,7 @@
 #ifndef XPERF_ESTIMATOR_H
 #define XPERF_ESTIMATOR_H
 
+#include <math.h>
 #include <stdbool.h>
 
 #include "stats/sample.h"
@@ -30,6 +31,7 @@ struct estimator {
 		float pace;	/* the whole block's, or 0 */
 		unsigned int count;
 		double sum[SPAN_COUNT];
+		double brackets[BRACKET_COUNT];
 	} heap[ESTIMATOR_HALVES];	/* the quietest, with the noisiest of them first */
 };
 
@@ -38,11 +40,19 @@ struct estimate {
 	double margin;		/* of the 95% interval, or NAN from too few samples */
 };
 
+#define NO_ESTIMATE	((struct estimate){ NAN, NAN })
+
+/* A sum of spans, plus so many of each bracket.  To subtract one, count it as -1. */
+struct formula {
+	uint32_t spans;
+	int brackets[BRACKET_COUNT];
+};
+
 /* @step is the counter's; there are 1 to BLOCK_SAMPLES samples, all with the same spans. */
 void estimator_add(struct estimator *e, const struct sample *block, unsigned int count,
 		   double step);
 
-struct estimate estimator_result(const struct estimator *e, enum span span);
+struct estimate estimator_result(const struct estimator *e, struct formula formula);
 
 /* The core's pace during the blocks that the estimate comes from, or NAN */
 double estimator_pace(const struct estimator *e);

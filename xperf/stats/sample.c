@@ -23,6 +23,10 @@ const char * const span_names[SPAN_COUNT] = {
 	[SPAN_BOUND_OUT]	= "out",
 };
 
+const char * const bracket_names[BRACKET_COUNT] = {
+	"empty", "read", "entry", "span", "first",
+};
+
 const char * const drop_names[DROP_COUNT] = {
 	[DROP_UNSTAMPED]	= "unstamped",
 	[DROP_WRONG_EVENT]	= "wrong-event",

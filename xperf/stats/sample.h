@@ -46,10 +46,21 @@ enum drop {
 	DROP_COUNT
 };
 
+/* Pairs of reads with no crossing between them.  Each has the shape of some span's two stamps. */
+enum bracket {
+	BRACKET_EMPTY,	/* a stub's two, as around a whole round trip */
+	BRACKET_READ,	/* one fence, as in u2k and k2u */
+	BRACKET_ENTRY,	/* the kernel's first stamp and an inner one */
+	BRACKET_SPAN,	/* two inner stamps and a hook */
+	BRACKET_FIRST,	/* what the first stamp adds to every crossing */
+	BRACKET_COUNT
+};
+
 struct sample {
 	uint32_t spans;		/* a bit for each that was measured */
 	int64_t walks;		/* time spent on the working set, besides total */
 	uint32_t pace;		/* of the core just afterwards, or 0 if not taken */
+	uint32_t brackets[BRACKET_COUNT];	/* likewise */
 	int64_t value[SPAN_COUNT];
 };
 
@@ -58,6 +69,7 @@ struct sample {
 		if ((mask) >> span & 1)
 
 extern const char * const span_names[SPAN_COUNT];
+extern const char * const bracket_names[BRACKET_COUNT];
 extern const char * const drop_names[DROP_COUNT];
 extern const char * const drop_causes[DROP_COUNT];
 

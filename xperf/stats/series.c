@@ -56,8 +56,11 @@ void series_summarize(const struct series *series, bool exact, struct summary *s
 		struct span_summary *s = &summary->span[span];
 
 		summarize_span(&series->histograms[span], s);
-		s->estimate = exact ? (struct estimate){ s->p50, NAN } :
-				      estimator_result(&series->estimator, span);
+		if (exact)
+			s->estimate = (struct estimate){ s->p50, NAN };
+		else
+			s->estimate = estimator_result(&series->estimator,
+						       (struct formula){ .spans = BIT(span) });
 	}
 }
 

@@ -16,7 +16,8 @@
  *	SIM_FRED_ON		the kernel uses it
  *	SIM_MISPLACE		the stamp that comes too early or too late for a delay
  *	SIM_ARMED_NS		what arming adds to entry
- *	SIM_SKIP_NS		what skipping a handler saves
+ *	SIM_UNFENCED		the stamp that has no fence, or "crossing"
+ *	SIM_BRACKET_NS		what the brackets take beyond the kernel's stamps
  *	SIM_HYBRID		CPUs with an odd number are efficiency cores, half as fast
  */
 #include <errno.h>
@@ -27,28 +28,35 @@
 
 #include "os/sysfs.h"
 #include "sim.h"
+#include "stats/sample.h"
 #include "util.h"
 
 #define SPIN_NS		0.41
 #define READ_NS		7.3
 #define FENCE_NS	4
+#define HOOK_NS		0.7
+#define ENTRY_NS	(READ_NS + FENCE_NS / 2)
+#define MISS_NS		90
 #define TURN_NS		1.1
 #define UNCACHED	50
 /* With their reads, two of these last a whole number of 40 ns steps. */
 #define PACE_NS		212.7
+/* Likewise for two rounds of brackets, with this after each */
+#define BRACKETS_GAP_NS	2.3
 #define NOISE_SPELL_NS	2e5
 
 /* The truth, in ns.  The tests hold a copy. */
-enum { U2K, ENTRY_ASM, ENTRY_SWITCH, ENTRY_ASM2, ENTRY_C, HANDLER, INSTRUMENT,
-       EXIT_C, EXIT_ASM, EXIT_SWITCH, EXIT_ASM2, K2U };
+enum stretch { U2K, ENTRY_ASM, ENTRY_SWITCH, ENTRY_ASM2, ENTRY_C, HANDLER, INSTRUMENT,
+	       EXIT_C, EXIT_ASM, EXIT_SWITCH, EXIT_ASM2, K2U };
 static const double truth[] = { 17, 3, 29, 8, 13, 11, 23, 6, 4, 31, 9, 19 };
 
 double sim_now = 1e9;
 static double hz, step, scale, gap, noise, interrupts, slow_share, slow_ns, read_ns, armed_ns;
-static double skip_ns;
+static double bracket_ns;
 static bool no_dither, hybrid, guest, crossed;
 static unsigned int spoil_every;
-static const char *spoil, *misplace;
+static const char *spoil, *misplace, *unfenced;
+static const void *flushed;
 
 static __attribute__((constructor)) void set_scene(void)
 {
@@ -65,7 +73,8 @@ static __attribute__((constructor)) void set_scene(void)
 	spoil_every = sim_setting("SIM_SPOIL_EVERY", 8);
 	read_ns = sim_setting("SIM_READ_NS", READ_NS);
 	armed_ns = sim_setting("SIM_ARMED_NS", 0);
-	skip_ns = sim_setting("SIM_SKIP_NS", 0);
+	bracket_ns = sim_setting("SIM_BRACKET_NS", 0);
+	unfenced = getenv("SIM_UNFENCED");
 	guest = sim_setting("SIM_GUEST", 0);
 	misplace = getenv("SIM_MISPLACE");
 	spoil = getenv("SIM_SPOIL");
@@ -90,6 +99,11 @@ void arch_spin(uint64_t turns)
 {
 	if (!crossed || !no_dither)
 		sim_now += turns * SPIN_NS;
+}
+
+void arch_flush(const void *address)
+{
+	flushed = address;
 }
 
 void arch_relax(void)
@@ -130,6 +144,25 @@ static uint32_t sim_pace(void)
 	return after(PACE_NS * slowness() + interruption()) - start;
 }
 
+static void sim_brackets(uint32_t *times)
+{
+	static const double lengths[BRACKET_COUNT] = {
+		[BRACKET_EMPTY] = READ_NS,
+		[BRACKET_READ] = READ_NS,
+		[BRACKET_ENTRY] = ENTRY_NS,
+		[BRACKET_SPAN] = ENTRY_NS + HOOK_NS,
+		[BRACKET_FIRST] = READ_NS,
+	};
+
+	for (int bracket = 0; bracket < BRACKET_COUNT; bracket++) {
+		uint64_t start = after(READ_NS);
+
+		times[bracket] = after((lengths[bracket] + bracket_ns) * slowness() + interruption()) -
+				 start;
+	}
+	sim_now += BRACKETS_GAP_NS;
+}
+
 static void spoil_frame(struct frame *f)
 {
 	if (text_is(spoil, "unstamped"))
@@ -144,6 +177,8 @@ static void spoil_frame(struct frame *f)
 		f->receipt |= XPERF_RECEIPT_MIGRATED;
 	else if (text_is(spoil, "scheduled"))
 		f->receipt |= XPERF_RECEIPT_SCHEDULED;
+	else if (text_is(spoil, "torn"))
+		f->receipt |= XPERF_RECEIPT_SCHEDULED | XPERF_RECEIPT_TORN;
 	else if (text_is(spoil, "early-stamp"))
 		f->record.first = f->before - 1;
 	else if (text_is(spoil, "late-detail"))
@@ -191,8 +226,9 @@ static void cross(struct frame *f, const long *delays)
 			sim_now += interruption();
 		if (i == ENTRY_C && sim_armed.event)
 			sim_now += armed_ns;
-		if (i == HANDLER && sim_armed.event && (sim_armed.flags & XPERF_PROBE_SKIP))
-			sim_now -= skip_ns;
+		/* Without a switch to stamp, the key only costs its stamp. */
+		if (i == ENTRY_ASM && f->key && !(sim_armed.flags & XPERF_PROBE_DETAIL))
+			sim_now += ENTRY_NS + (text_is(unfenced, "first") ? READ_NS : 0);
 		sim_now += delays[i] * TURN_NS;
 		*stamps[i] = after(factor * truth[i]);
 	}
@@ -208,9 +244,27 @@ static void sim_cross(struct frame *f)
 {
 	long delays[ARRAY_SIZE(truth)] = { 0 };
 
-	if (f->nr == SYS_prctl)
-		delays[text_is(misplace, "handler_end") ? INSTRUMENT : HANDLER] =
-			((struct xperf_delay *)f->arg[2])->turns;
+	if (f->nr == SYS_prctl) {
+		const struct xperf_delay *delay = (void *)f->arg[2];
+		enum stretch where = text_is(misplace, "handler_end") ? INSTRUMENT : HANDLER;
+
+		delays[where] = delay->turns;
+		if (delay->flags & XPERF_DELAY_MISS)
+			delays[text_is(unfenced, "inner") ? EXIT_C : HANDLER] += MISS_NS / TURN_NS;
+	}
+	cross(f, delays);
+}
+
+static double load_ns(const struct frame *f)
+{
+	return (void *)f->arg[ARG_LOAD] == flushed ? MISS_NS : 0;
+}
+
+static void sim_load_call(struct frame *f)
+{
+	long delays[ARRAY_SIZE(truth)] = { 0 };
+
+	delays[text_is(unfenced, "crossing") ? ENTRY_ASM : U2K] = load_ns(f) / TURN_NS;
 	cross(f, delays);
 }
 
@@ -242,6 +296,11 @@ static void sim_delay(struct frame *f)
 	bracket(f, f->arg[ARG_TURNS_BEFORE] * TURN_NS);
 }
 
+static void sim_load(struct frame *f)
+{
+	bracket(f, load_ns(f));
+}
+
 static void sim_empty(struct frame *f)
 {
 	bracket(f, 0);
@@ -250,18 +309,22 @@ static void sim_empty(struct frame *f)
 static const struct stub stubs[STUB_COUNT] = {
 	[STUB_empty] = { .run = sim_empty },
 	[STUB_fenced] = { .run = sim_fenced },
+	[STUB_load] = { .run = sim_load },
+	[STUB_load_call] = { .run = sim_load_call },
 	[STUB_delay] = { .run = sim_delay },
 	[STUB_delay_call] = { .run = sim_delay_call },
 	[STUB_fault ... STUB_COUNT - 1] = { .run = sim_cross },
 };
 
 const char arch_name[] = "x86_64";
-const struct counter arch_timer = { "tsc", XPERF_COUNTER_TSC, sim_read, sim_pace, stubs };
+const struct counter arch_timer = {
+	"tsc", XPERF_COUNTER_TSC, sim_read, sim_pace, sim_brackets, stubs
+};
 
 const struct counter *arch_cycles_open(int cpu)
 {
 	static const struct counter cycles = {
-		"pmccntr", XPERF_COUNTER_PMCCNTR, sim_read, sim_pace, stubs
+		"pmccntr", XPERF_COUNTER_PMCCNTR, sim_read, sim_pace, sim_brackets, stubs
 	};
 
 	(void)cpu;

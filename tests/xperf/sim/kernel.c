@@ -30,7 +30,7 @@
 	type __wrap_##name(__VA_ARGS__); \
 	type __wrap_##name(__VA_ARGS__)
 
-#define CURRENT_SERIES	(XPERF_INFO_MORE_FLAGS | XPERF_INFO_INTERRUPTS)
+#define CURRENT_SERIES	(XPERF_INFO_MORE_FLAGS | XPERF_INFO_INTERRUPTS | XPERF_INFO_FIRST_FENCED)
 
 struct xperf_probe sim_armed;
 uint32_t sim_seq;

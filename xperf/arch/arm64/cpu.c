@@ -18,10 +18,11 @@
 extern const struct stub cntvct_stubs[];
 uint64_t cntvct_read(void);
 uint32_t cntvct_pace(void);
+void cntvct_brackets(uint32_t *times);
 
 const char arch_name[] = "arm64";
 const struct counter arch_timer = {
-	"cntvct", XPERF_COUNTER_CNTVCT, cntvct_read, cntvct_pace, cntvct_stubs
+	"cntvct", XPERF_COUNTER_CNTVCT, cntvct_read, cntvct_pace, cntvct_brackets, cntvct_stubs
 };
 
 /* The numbers are those of the kernel's asm/cputype.h. */

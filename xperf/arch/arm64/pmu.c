@@ -25,9 +25,10 @@
 extern const struct stub pmccntr_stubs[];
 uint64_t pmccntr_read(void);
 uint32_t pmccntr_pace(void);
+void pmccntr_brackets(uint32_t *times);
 
 static const struct counter cycles = {
-	"pmccntr", XPERF_COUNTER_PMCCNTR, pmccntr_read, pmccntr_pace, pmccntr_stubs
+	"pmccntr", XPERF_COUNTER_PMCCNTR, pmccntr_read, pmccntr_pace, pmccntr_brackets, pmccntr_stubs
 };
 static int event_fd = -1;
 static struct perf_event_mmap_page *event_page;

@@ -23,6 +23,13 @@
 .macro cross_fence counter
 .endm
 
+.macro cross_load counter
+.endm
+
+.macro cross_load_call counter
+	svc	#0
+.endm
+
 .macro cross_delay counter
 .endm
 
@@ -114,7 +121,12 @@ xperf_stub_\name:
 	isb
 	mrs	x21, \counter
 	isb
-	/* No ISB follows the delay: the check is that the crossing itself waits for it. */
+	/* No ISB follows the load or the delay: the check is that the crossing itself waits. */
+	.irp	loading, load, load_call
+	.ifc	\how, \loading
+	ldrb	w6, [x4]
+	.endif
+	.endr
 	.irp	delayed, delay, delay_call
 	.ifc	\how, \delayed
 	delay	x4
@@ -150,7 +162,60 @@ xperf_resume_\name:
 	.quad	xperf_stub_\name, xperf_site_\name, xperf_resume_\name, .Lhandler_\name
 .endm
 
-/* NAME_read(), NAME_pace(), and the head of the table NAME_stubs[] */
+.macro bracket_open counter
+	.balign	64
+	isb
+	mrs	x1, \counter
+.endm
+
+/* Stores the time in the next element of the array at x0. */
+.macro bracket_close counter
+	mrs	x2, \counter
+	isb
+	sub	w2, w2, w1
+	str	w2, [x0], #4
+.endm
+
+/* What the kernel's first stamp does after its read, but for the write to a system register */
+.macro first_stamp_ends
+	mov	w3, w1
+	ldr	x3, [sp]
+	isb
+.endm
+
+.macro brackets counter
+	/* BRACKET_EMPTY */
+	bracket_open \counter
+	isb
+	isb
+	bracket_close \counter
+
+	/* BRACKET_READ: one ISB, since the exception or the return stands for the other */
+	bracket_open \counter
+	isb
+	bracket_close \counter
+
+	/* BRACKET_ENTRY */
+	bracket_open \counter
+	first_stamp_ends
+	isb
+	bracket_close \counter
+
+	/* BRACKET_SPAN: a hook stores its stamp, and loads from its task. */
+	bracket_open \counter
+	isb
+	str	w1, [x0]
+	ldr	x3, [sp]
+	isb
+	bracket_close \counter
+
+	/* BRACKET_FIRST */
+	bracket_open \counter
+	first_stamp_ends
+	bracket_close \counter
+.endm
+
+/* NAME_read(), NAME_pace(), NAME_brackets(), and the head of the table NAME_stubs[] */
 .macro counter name
 	.text
 	.globl	\name\()_read, \name\()_stubs
@@ -175,6 +240,11 @@ xperf_resume_\name:
 	isb
 	mrs	x0, \name\()_el0
 	sub	w0, w0, w1
+	ret
+
+	.globl	\name\()_brackets
+\name\()_brackets:
+	brackets \name\()_el0
 	ret
 
 	.section .data.rel.ro, "aw"
@@ -228,6 +298,12 @@ arch_syscall:
 arch_spin:
 	subs	x0, x0, #1
 	b.ne	arch_spin
+	ret
+
+	.globl	arch_flush
+arch_flush:
+	dc	civac, x0
+	dsb	ish
 	ret
 
 	.globl	arch_relax

@@ -27,9 +27,12 @@ struct cpuid {
 extern const struct stub tsc_stubs[];
 uint64_t tsc_read(void);
 uint32_t tsc_pace(void);
+void tsc_brackets(uint32_t *times);
 
 const char arch_name[] = "x86_64";
-const struct counter arch_timer = { "tsc", XPERF_COUNTER_TSC, tsc_read, tsc_pace, tsc_stubs };
+const struct counter arch_timer = {
+	"tsc", XPERF_COUNTER_TSC, tsc_read, tsc_pace, tsc_brackets, tsc_stubs
+};
 
 const struct counter *arch_cycles_open(int cpu)
 {

@@ -36,6 +36,19 @@ xperf_site_\name:
 	site	\name
 .endm
 
+.macro cross_load name
+	lfence
+	movzbl	(%r8), %r11d
+	site	\name
+.endm
+
+/* No fence follows the load: the check is that the crossing itself waits for it. */
+.macro cross_load_call name
+	lfence
+	movzbl	(%r8), %r11d
+	cross_call \name
+.endm
+
 .macro delay turns
 	mov	$1, %r11d
 	.balign	16
@@ -235,6 +248,12 @@ arch_spin:
 	jnz	arch_spin
 	ret
 
+	.globl	arch_flush
+arch_flush:
+	clflush	(%rdi)
+	mfence
+	ret
+
 	.globl	arch_relax
 arch_relax:
 	pause
@@ -265,6 +284,75 @@ tsc_pace:
 	lfence
 	rdtsc
 	sub	%ecx, %eax
+	ret
+
+.macro bracket_open
+	.balign	64
+	lfence
+	rdtsc
+	mov	%eax, %ecx
+.endm
+
+/*
+ * Stores the time in the next element of the array at rdi.  The fence comes last:
+ * on Zen 3, one straight after RDTSC delays the read by 8 cycles in some programs.
+ */
+.macro bracket_close
+	rdtsc
+	sub	%ecx, %eax
+	mov	%eax, (%rdi)
+	lfence
+	add	$4, %rdi
+.endm
+
+/* What the kernel's first stamp does before its read, and after it */
+.macro first_stamp_saves
+	mov	%rax, -8(%rsp)
+	mov	%rdx, -16(%rsp)
+.endm
+
+.macro first_stamp_ends
+	mov	%eax, -24(%rsp)
+	mov	-8(%rsp), %rax
+	mov	-16(%rsp), %rdx
+	lfence
+.endm
+
+	.globl	tsc_brackets
+tsc_brackets:
+	/* BRACKET_EMPTY */
+	bracket_open
+	mov	%esi, %eax
+	mov	%rcx, %rdx
+	mov	%rax, %r8
+	lfence
+	bracket_close
+
+	/* BRACKET_READ, in which the fence plays the crossing */
+	bracket_open
+	lfence
+	first_stamp_saves
+	bracket_close
+
+	/* BRACKET_ENTRY */
+	bracket_open
+	first_stamp_ends
+	lfence
+	bracket_close
+
+	/* BRACKET_SPAN: a hook stores its stamp, and loads the pointer to its task. */
+	bracket_open
+	lfence
+	mov	%eax, -24(%rsp)
+	mov	-32(%rsp), %rdx
+	lfence
+	bracket_close
+
+	/* BRACKET_FIRST */
+	bracket_open
+	first_stamp_ends
+	first_stamp_saves
+	bracket_close
 	ret
 
 /*
