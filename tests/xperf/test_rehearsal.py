@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The rehearsal's stand-in builds from the series, and its stamps come in order."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from bench import stand_in
+from bench.stand_in import SPANS, Variant
+
+from xperf_lab import resources, vm
+from xperf_lab.kernel import ARCHES
+
+PROBES = ["--probe", "sys:sound,sys:bare,sys:planted,sys:handler", "--samples", "256", "--json"]
+
+
+def built(machine, folder):
+    variants = [
+        Variant("sound"),
+        Variant("bare", stamps=False),
+        Variant("planted", work={}),
+        Variant("handler", work={"handler": 7}),
+        *stand_in.broken_variants(machine),
+    ]
+    return stand_in.build(variants, machine, folder)
+
+
+def check_order(probes):
+    assert list(probes["bare"]["spans"]) == ["total"]
+    assert set(probes["sound"]["spans"]) == {*SPANS, "instrument", "total"}
+    assert [probe["dropped"] for probe in probes.values()] == [{}] * 4
+
+
+def test_its_stamps_come_in_order_on_this_cpu(tmp_path):
+    program = built(platform.machine(), tmp_path)
+    check_order(json.loads(subprocess.check_output([program, *PROBES]))["runs"][0]["probes"])
+
+    broken = os.environ | {"STAND_IN": "bare-inner-stamps"}
+    assert subprocess.run([program, "-p", "syscall", "-n", "8"], env=broken).returncode == 0
+
+
+@pytest.mark.boot
+def test_planted_work_is_counted_in_its_span_alone(kernel, tmp_path):
+    files = {"/bin/rehearsal": built(ARCHES[kernel.arch].machine, tmp_path)}
+    command = ["/bin/rehearsal", "--clock", "exact", *PROBES]
+    (ran,) = vm.run_guest(kernel, vm.BootSpec(accel="exact"), [command], files).results
+    probes = json.loads(ran.stdout)["runs"][0]["probes"]
+    check_order(probes)
+    before, after = (probes[name]["spans"] for name in ("planted", "handler"))
+    growth = {span: after[span]["p50"] - before[span]["p50"] for span in SPANS}
+    assert growth == dict.fromkeys(SPANS, 0) | {"handler": 7}
+
+
+def test_the_stand_in_has_the_hooks_of_the_syscall_path_in_the_series_order():
+    (patch,) = (resources.PATCHES / stand_in.LINE).glob("*-x86-xperf-hook-the-entry-assembly.patch")
+    hooks = re.findall(r"^\+\t(XPERF_.*)", patch.read_text(), re.MULTILINE)
+    up_to_sysret = hooks[: hooks.index("XPERF_EXIT_LAST_STAMP") + 1]
+    entry = Path(stand_in.HERE, "x86_64/entry.S").read_text()
+    assert re.findall(r"^\t(XPERF_.*)", entry, re.MULTILINE) == up_to_sysret
