@@ -147,3 +147,37 @@ def test_a_report_shows_no_bare_0_where_a_class_changed():
     assert "| fault/total | instructions | 5200 | 0% (1 more costly) |" in text
     assert "| on | 0 | 0 | 0 | 0 | 0 | 0 | barrier: +1 in entry |" in text
     assert "- on: fault: the same count. Costly instructions: barrier: +1 in entry." in text
+
+
+def timed(u2k, hz=2e9, **keys):
+    """Boots whose u2k holds 50 ticks of the instrument's, and a little noise."""
+    runs = []
+    for noise in (0, 0.1, -0.1, 0.05, -0.05):
+        spans = {"u2k": u2k + noise, "entry": 150 + noise, "total": 1000 + noise}
+        one = tallied(run(spans, boot=None), {"u2k": 50})
+        one["clock"] |= {"hz": hz, "empty_span": keys.get("empty_span", 0)}
+        one["probes"]["syscall"]["net_bound"] = keys.get("net_bound", 0)
+        runs.append(one)
+    return results.new(runs)
+
+
+@pytest.mark.parametrize("keys", [{"empty_span": 20}, {"net_bound": 10}])
+@pytest.mark.parametrize("hz", [2e9, 2.02e9])
+def test_a_net_near_zero_has_no_percentage(keys, hz):
+    u2k, entry, _ = compare(timed(54, **keys), timed(60, hz, **keys)).rows
+    assert (u2k.net.percent, u2k.net.ci95_percent) == (None, None)
+    assert entry.net.percent is not None
+    assert compare(timed(58, **keys), timed(60, hz, **keys)).rows[0].net.percent is not None
+
+
+@pytest.mark.parametrize(("u2k", "outcome"), [(51.5, "pass"), (60, "fail")])
+def test_the_gate_judges_a_net_near_zero_by_its_raw_figure(u2k, outcome):
+    found = compare(timed(51, net_bound=10), timed(u2k, net_bound=10))
+    assert apply_gate(found, Amount.parse("3%")).outcome == outcome
+
+
+@pytest.mark.parametrize(("u2k", "said"), [(47, "zero within"), (30, "below zero by more than")])
+def test_the_summary_says_how_far_a_net_can_be_trusted(u2k, said):
+    text = results.render(timed(u2k, net_bound=10))
+    assert "up to 10 from the truth" in text and f"net u2k is {said} the error" in text
+    assert "net entry" not in text

@@ -39,7 +39,10 @@ def rep_turns(sides: Sides) -> tuple[float, float]:
 
 
 def net_change(change: Change, sides: Sides, counts: bool) -> Change | None:
-    """Take the instrument's share out of a change, and the turns of rep out of its percentages."""
+    """Take the instrument's share out of a change, and the turns of rep out of its percentages.
+
+    A base that cannot be told from zero has no percentage.  The gate then judges the raw figure.
+    """
     if any(point.own is None for side in sides for point in side):
         return None
     own = [fmean(point.own or 0 for point in side) for side in sides]
@@ -47,6 +50,7 @@ def net_change(change: Change, sides: Sides, counts: bool) -> Change | None:
     before, after = own if counts else [fmean(own)] * 2
     turns = rep_turns(sides)
     size, shift = change.base - before - turns[0], before - after
+    has_size = size > (0 if counts else fmean(point.near_zero for point in sides[0]))
 
     def percent(delta: float) -> float:
         return (delta - turns[1] + turns[0]) / size * 100
@@ -61,9 +65,9 @@ def net_change(change: Change, sides: Sides, counts: bool) -> Change | None:
         base=change.base - before,
         new=change.new - after,
         delta=change.delta + shift,
-        percent=percent(change.delta + shift) if size > 0 else None,
+        percent=percent(change.delta + shift) if has_size else None,
         ci95=bounds,
-        ci95_percent=(percent(bounds[0]), percent(bounds[1])) if bounds and size > 0 else None,
+        ci95_percent=(percent(bounds[0]), percent(bounds[1])) if bounds and has_size else None,
         verdict=verdict,
     )
 

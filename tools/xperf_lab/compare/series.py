@@ -26,6 +26,8 @@ class Point(NamedTuple):
     own: float | None = None
     rep_turns: float = 0
     costly: dict[str, float] | None = None
+    # A net figure up to this size cannot be told from zero.
+    near_zero: float = 0
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ def in_nanoseconds(run: Run) -> Run:
         return figures | {k: figures[k] * scale for k in keys if is_number(figures.get(k))}
 
     probes: dict[str, Probe] = {
-        name: scaled(probe, "pace")
+        name: scaled(probe, "pace", "net_bound")
         | {
             "spans": {
                 s: scaled(v, "estimate", "net", "p50", "p99") for s, v in probe["spans"].items()
@@ -117,7 +119,7 @@ def in_nanoseconds(run: Run) -> Run:
         }
         for name, probe in run.get("probes", {}).items()
     }
-    clock: Clock = scaled(run["clock"], "step") | {"unit": "ns", "scale": scale}
+    clock: Clock = scaled(run["clock"], "step", "empty_span") | {"unit": "ns", "scale": scale}
     return {**run, "clock": clock, "probes": probes}
 
 
@@ -148,6 +150,7 @@ def _figures(run: Run) -> Iterator[tuple[Series, Point]]:
     step = clock.get("step") or 0.0
     for probe, measured in run.get("probes", {}).items():
         pace, split = measured.get("pace"), "u2k" in measured["spans"]
+        near_zero = max(clock.get("empty_span", 0) / 4, measured.get("net_bound", 0) / 2)
         for span, figures in measured["spans"].items():
             name = f"{probe}/{span}"
             series = Series(
@@ -156,7 +159,7 @@ def _figures(run: Run) -> Iterator[tuple[Series, Point]]:
             value, net = figures["estimate"], figures.get("net")
             own, costly = None if net is None else value - net, measured.get("costly", {}).get(span)
             turns = figures.get("rep_turns", 0)
-            yield series, Point(run, value, figures.get("p99"), pace, own, turns, costly)
+            yield series, Point(run, value, figures.get("p99"), pace, own, turns, costly, near_zero)
     for name, metric in run.get("metrics", {}).items():
         unit = metric_unit(run, metric)
         series = Series(name, unit, metric["better"], summary=bool(metric.get("summary")))

@@ -89,7 +89,7 @@ def _probe(name: str, unit: str, measured: list[Probe]) -> list[str]:
     for span, found in spans.items():
         indent = "    " if "." in span else "  "
         rows.append([indent + span, *(_median(s.get(key) for s in found) for key in columns)])
-    return [title, *table(rows), *_costly(measured[-1]), *_errors(measured)]
+    return [title, *table(rows), *_costly(measured[-1]), *_errors(measured, spans)]
 
 
 def _costly(probe: Probe) -> Iterator[str]:
@@ -100,9 +100,18 @@ def _costly(probe: Probe) -> Iterator[str]:
             yield from wrap(f"  costly in {span}: {found}", indent="    ")
 
 
-def _errors(measured: list[Probe]) -> Iterator[str]:
+def _errors(measured: list[Probe], spans: dict[str, list[Any]]) -> Iterator[str]:
     if errors := [probe["net_error"] for probe in measured if "net_error" in probe]:
         yield f"  net total is {number(median(errors), sign=True)} from an unarmed round trip"
+    bounds = [probe["net_bound"] for probe in measured if "net_bound" in probe]
+    if bounds:
+        yield f"  net total may lie up to {number(median(bounds))} from the truth"
+    for span, found in spans.items():
+        nets = [figures["net"] for figures in found if figures.get("net") is not None]
+        if nets and median(nets) < 0:
+            within = not bounds or -median(nets) <= median(bounds)
+            how = "zero within" if within else "below zero by more than"
+            yield f"  net {span} is {how} the error"
     if errors := [probe["u2k_error"] for probe in measured if "u2k_error" in probe]:
         yield f"  u2k is too long by up to {number(median(errors))}, a turn of the probe's loop"
 

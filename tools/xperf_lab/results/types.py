@@ -18,6 +18,7 @@ Facts = dict[str, Any]
 class Span(TypedDict, total=False):
     estimate: Required[ReadOnly[float]]
     net: ReadOnly[float | None]
+    net_margin: ReadOnly[float]
     rep_turns: ReadOnly[float]
     corrected: ReadOnly[float | None]
     ns: ReadOnly[float | None]
@@ -40,6 +41,8 @@ class Probe(TypedDict, total=False):
     pace: ReadOnly[float]
     faults_counted: ReadOnly[float]
     net_error: ReadOnly[float]
+    net_bound: ReadOnly[float]
+    brackets: ReadOnly[Facts]
     u2k_error: ReadOnly[float]
     call: ReadOnly[str]
     calls: ReadOnly[float]
@@ -61,6 +64,7 @@ class Clock(TypedDict, total=False):
     source: ReadOnly[str]
     hz: ReadOnly[float | None]
     step: ReadOnly[float | None]
+    empty_span: ReadOnly[float]
     # compare sets this on its own copies, whose ticks it has turned into nanoseconds.
     scale: ReadOnly[float]
 
