@@ -43,7 +43,7 @@ _PROBE = _keys(
     figures="samples calls errors u2k_error pace net_error net_bound faults_counted",
     texts="warning",
     call=Kind.NAME,
-    brackets=_keys(figures="empty read span"),
+    brackets=_keys(figures="empty read entry span first"),
     dropped=Each(Kind.WORD, Kind.FIGURE),
     costly=Each(Kind.WORD, Each(Kind.WORD, Kind.FIGURE)),
     spans=Each(Kind.WORD, _SPAN),
