@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""List the flags of each command.  Run on a release, this writes its interface-vN.json."""
+"""List the flags of each command.  On a release, this prints them for its interface-vN.json."""
 
 import argparse
 import json

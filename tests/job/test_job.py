@@ -61,7 +61,7 @@ def test_a_filter_goes_to_the_machines_root():
     [(0, FailedError), (2, UsageError), (3, UnsupportedError), (139, FailedError)],
 )
 def test_xperfs_status_becomes_the_commands(status, kind):
-    reply = Reply([CommandResult((), status, b"no result", b"the cause", 1)], {}, {})
+    reply = Reply([CommandResult((), status, "no result", "the cause")], {}, {})
     with pytest.raises(kind, match="the cause" if status else "not an xperf file"):
         Measurement(Job(), Traits("x86_64", 1)).read(reply)
 

@@ -23,7 +23,7 @@ from xperf_lab.vm import BootSpec
 
 
 def ran(text, status=0, seconds=1.5):
-    return CommandResult((), status, text.encode(), b"", seconds)
+    return CommandResult((), status, text, "", seconds)
 
 
 def variant(name):
@@ -93,7 +93,7 @@ def bench(tmp_path):
 def test_boots_are_interleaved_with_the_time_left(bench, capsys):
     bench.run("base", "pti", "idle", boots=3)
     assert bench.log == ["base", "pti", "idle", "idle", "pti", "base", "base", "pti", "idle"]
-    assert re.search(r"boot 2 of 9: pti, about \d+ s left", capsys.readouterr().err)
+    assert re.search(r"boot 2 of 9: pti, about \d+ (s|min) left", capsys.readouterr().err)
 
 
 def test_it_resumes_and_can_be_extended(bench):

@@ -59,7 +59,7 @@ class Session:
         printed, errors = shell.streams(script, "measure", timeout=command.timeout + 120)
         output, _, last = printed.rpartition(b"\n")
         status, nanoseconds = map(int, last.split())
-        return CommandResult(command.argv, status, output, errors, nanoseconds / 1e9)
+        return CommandResult.of(command.argv, status, output, errors, nanoseconds)
 
     def _read_back(self, state: Survey) -> list[str]:
         """Return warnings of what was asked for and is not in effect."""

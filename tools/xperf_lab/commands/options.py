@@ -22,7 +22,6 @@ from xperf_lab.options.declared import (
     from_command_line,
     keys,
 )
-from xperf_lab.options.kinds import arch_name as arch_name
 from xperf_lab.target import Job, Variant, Workload
 
 

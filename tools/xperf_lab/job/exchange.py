@@ -4,6 +4,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from xperf_lab.results import Run
 
@@ -60,20 +61,18 @@ class CommandResult:
 
     argv: tuple[str, ...]
     status: int
-    stdout_bytes: bytes
-    stderr_bytes: bytes
+    stdout: str
+    stderr: str
     # This is how long it ran, by the machine's own clock.
-    seconds: float
+    seconds: float = 0
+    # This is its standard output as it was written, which need not be text.
+    stdout_bytes: bytes = b""
 
-    @property
-    def stdout(self) -> str:
-        """Its standard output, as text."""
-        return self.stdout_bytes.decode(errors="replace")
-
-    @property
-    def stderr(self) -> str:
-        """Its standard error, as text."""
-        return self.stderr_bytes.decode(errors="replace")
+    @classmethod
+    def of(cls, argv: Sequence[str], status: int, out: bytes, err: bytes, nanoseconds: int) -> Self:
+        """Return the result for what a machine sent."""
+        stdout, stderr = out.decode(errors="replace"), err.decode(errors="replace")
+        return cls(tuple(argv), status, stdout, stderr, nanoseconds / 1e9, out)
 
 
 @dataclass(frozen=True)

@@ -56,9 +56,9 @@ class GuestOutput:
 class GuestError(FailedError):
     """The guest panicked, hung or vanished.  ``output`` has what it printed until then."""
 
-    def __init__(self, cause: str, output: GuestOutput, details: str = "") -> None:
-        super().__init__(cause + details)
-        self.cause, self.output = cause, output
+    def __init__(self, message: str, output: GuestOutput, details: str = "") -> None:
+        super().__init__(message + details)
+        self.cause, self.output = message, output
 
 
 class Guest:
@@ -138,15 +138,11 @@ class Guest:
 
     def _output(self) -> GuestOutput:
         results = [
-            CommandResult(
-                tuple(argv),
-                streams.status,
-                bytes(streams.stdout),
-                bytes(streams.stderr),
-                streams.nanoseconds / 1e9,
+            CommandResult.of(
+                argv, one.status, bytes(one.stdout), bytes(one.stderr), one.nanoseconds
             )
-            for argv, streams in zip(self._commands, self._console.commands, strict=False)
-            if streams.status is not None
+            for argv, one in zip(self._commands, self._console.commands, strict=False)
+            if one.status is not None
         ]
         return GuestOutput(results, self._console.messages)
 
