@@ -38,6 +38,8 @@ WORK_ERROR, WORK_SHARE, STRAY_ERROR = 4, 0.1, 4
 BARRIER_ERROR, LOWEST_NET, TOTAL_ERROR = 5, -4, 10
 LOOSE_WORK_TICKS = 40
 SIZING_MULTIPLICATIONS = 100
+# Two fences hide the first few cycles between them, so the baseline has a short chain too.
+BASE_MULTIPLICATIONS = 4
 
 Probes = dict[str, Any]
 
@@ -142,9 +144,10 @@ def judge_plain(probes: Probes, scale: float) -> Iterator[Finding]:
 def fenced_variants(ticks: int, multiplication: float) -> list[Variant]:
     """Return the path with work in each span. Fences keep other code from hiding any of it."""
     length = round(ticks / multiplication)
-    variants = pair(f"{ticks}:none", work={})
+    base = dict.fromkeys(SPANS, BASE_MULTIPLICATIONS)
+    variants = pair(f"{ticks}:none", work=base)
     for span in SPANS:
-        variants += pair(f"{ticks}:{span}", work={span: length})
+        variants += pair(f"{ticks}:{span}", work=base | {span: BASE_MULTIPLICATIONS + length})
     return variants
 
 
