@@ -270,3 +270,15 @@ def test_a_cache_whose_path_has_a_space(make, tarball, tmp_path, monkeypatch):
 def test_a_mistake_in_the_config_does_not_wait_for_another_build(make, tree, write):
     with cache.lock("build"), pytest.raises(UsageError, match="did not take effect"):
         make(tree, fragments=(write("a.config", "CONFIG_CHILD=y"),))
+
+
+def test_a_patch_that_conflicts_only_with_the_series_is_told_so(make, tree, write):
+    text = "--- a/arch/x86/entry/entry.txt\n+++ b/arch/x86/entry/entry.txt\n"
+    patches = (write("mine.patch", text + "@@ -1,2 +1,3 @@\n entry 1\n+mine\n entry 2\n"),)
+    with pytest.raises(PatchMismatch, match="conflicts with xperf's own series"):
+        make(tree, patches=patches)
+    assert "mine" in make(tree, patches=patches, stamps=False).image.read_text()
+
+    with pytest.raises(PatchMismatch) as unfit:
+        make(tree, patches=(write("bad.patch", FORK_PATCH.replace("fork 1", "spoon")),))
+    assert "series" not in str(unfit.value)

@@ -22,7 +22,7 @@ from xperf_lab.kernel import (
 )
 from xperf_lab.kernel.arch import ARCHES, Arch
 from xperf_lab.kernel.config import Setting
-from xperf_lab.kernel.patches import Changes, PatchMismatch
+from xperf_lab.kernel.patches import Changes, Patch, PatchMismatch
 from xperf_lab.kernel.source import Source
 from xperf_lab.kernel.spec import KernelSpec
 from xperf_lab.kernel.toolchain import Toolchain
@@ -125,7 +125,7 @@ def prepare(spec: KernelSpec) -> Recipe:
     if spec.harden:
         changes = harden.changes(found, changes)
     if extra:
-        changes = patches.changes(found.tree, extra, on_top_of=changes)
+        changes = _with_patches(found.tree, extra, changes)
     if spec.fragments:
         settings = renames.Names(found.tree, changes).in_fragments(settings)
         # The cache keys know the options, but not their order.
@@ -144,6 +144,19 @@ def find_source(spec: KernelSpec) -> Source:
             "--no-stamps builds any version, to measure totals."
         )
     return source.resolve(spec.kernel)
+
+
+def _with_patches(tree: Path, extra: list[Patch], ours: Changes) -> Changes:
+    """Put a user's patches on top of ours, and say so if ours are what they conflict with."""
+    try:
+        return patches.changes(tree, extra, on_top_of=ours)
+    except PatchMismatch as conflict:
+        patches.changes(tree, extra)  # This raises if they do not fit the pristine tree either.
+        raise PatchMismatch(
+            f"{conflict}\nIt fits the pristine tree, so it conflicts with xperf's own series. "
+            "--no-stamps measures its totals. For the split, rebase it onto a tree that "
+            "`xperf-lab patch` has prepared."
+        ) from None
 
 
 def _adapted(
