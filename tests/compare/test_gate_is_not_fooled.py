@@ -28,7 +28,8 @@ def boots(unit, seed, slower=0, count=10):
     rng, runs = random.Random(seed), []
     for number in range(count):
         noise = 1 if unit == "instructions" else rng.gauss(1, 0.002)
-        spans = {name: noise * (value + slower * (name == "exit")) for name, value in SPANS.items()}
+        slowed = SPANS | {"exit": SPANS["exit"] + slower}
+        spans = {name: noise * value for name, value in slowed.items()}
         spans["total"] = sum(spans.values())
         runs.append(run(spans, unit, boot=None, at=1000 * seed + number))
     return runs

@@ -88,7 +88,8 @@ def test_a_costly_instruction_in_a_nops_place_never_passes(kind, span, only, lim
     other = next(name for name in CLASSES if name != kind)
     base = [fault(costly={span: {other: 1}}, boot=None) for _ in range(5)]
     planted = {span: {kind: 1} if disguise == "swapped" else {kind: 1, other: 1}}
-    new = [fault(5000 - 99 * (disguise == "shorter"), costly=planted, boot=None) for _ in base]
+    length = 4901 if disguise == "shorter" else 5000
+    new = [fault(length, costly=planted, boot=None) for _ in base]
     if disguise == "uncounted":
         del new[0]["probes"]["fault"]["costly"]
     if disguise == "one boot":

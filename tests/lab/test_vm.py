@@ -170,7 +170,6 @@ def test_a_host_without_a_static_c_library_is_told_the_package(empty_cache, tmp_
 def test_an_older_qemu_gets_a_model_that_it_has(write, tmp_path, monkeypatch, listed, model):
     write("qemu-system-aarch64", f"#!/bin/sh\necho 'Available CPUs:\n  {listed}'\n").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(qemu, "_models", qemu._models.__wrapped__)
     assert qemu.cpu_model("arm64", BootSpec(accel="exact")) == model
     assert qemu.cpu_model("arm64", BootSpec(cpu_model="max")) == "max"
 

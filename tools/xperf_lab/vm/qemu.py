@@ -45,10 +45,14 @@ _HOST_MODEL = {"x86_64": "host,migratable=off", "arm64": "host"}
 _OLDER_MODEL = {"neoverse-n1": "cortex-a72"}
 
 
-@functools.cache
 def _models(arch: str) -> list[str]:
-    qemu = shutil.which(ARCHES[arch].qemu)
-    listing = process.output([qemu, "-cpu", "help"]).partition("\n\n")[0] if qemu else ""
+    program = shutil.which(ARCHES[arch].qemu)
+    return _models_of(program) if program else []
+
+
+@functools.cache
+def _models_of(program: str) -> list[str]:
+    listing = process.output([program, "-cpu", "help"]).partition("\n\n")[0]
     return re.findall(r"^(?:x86| ) (\S+)", listing, re.MULTILINE)
 
 
