@@ -33,8 +33,9 @@ def total(text):
 @pytest.mark.parametrize("column", ["estimate", "min", "p50", "p99", "max"])
 def test_the_tables_agree(measured, column):
     theirs, ours = total(measured[0]), total(results.render(measured[1]))
-    # They may round the last digit apart.
-    assert float(ours[column]) == pytest.approx(float(theirs[column]), abs=0.11)
+    # Each rounds to its own number of places.
+    rounding = sum(0.51 / 10 ** len(text[column].partition(".")[2]) for text in (theirs, ours))
+    assert float(ours[column]) == pytest.approx(float(theirs[column]), abs=rounding)
 
 
 def test_the_charts_agree(measured):
