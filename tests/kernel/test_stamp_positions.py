@@ -86,7 +86,9 @@ def test_the_instrument_passes_its_own_check(stamped, boot_on):
     command = [vm.XPERF, "check", "--clock", "exact", "--json"]
     (ran,) = vm.run_guest(stamped, boot_on("switch"), [command]).results
     checks = {check["check"]: check for check in json.loads(ran.stdout)["checks"]}
-    assert (ran.status, {check["verdict"] for check in checks.values()}) == (0, {"passed"})
+    others = {name: one["verdict"] for name, one in checks.items() if one["verdict"] != "passed"}
+    # Those need a CPU that runs instructions side by side.
+    assert (ran.status, others) == (0, dict.fromkeys(("waits", "first", "inner", "net"), "skipped"))
     for span in ("u2k", "handler", "k2u"):
         assert checks[span]["value"] == checks[span]["expected"] >= 3 * 511
 
