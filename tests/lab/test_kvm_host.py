@@ -147,12 +147,14 @@ def test_only_differences_on_the_path_are_named():
         "l1tf": "Mitigation: PTE Inversion; VMX: conditional cache flushes, SMT vulnerable",
         "itlb_multihit": "KVM: Mitigation: Split huge pages",
         "ghostwrite": "Not affected",
+        "spec_rstack_overflow": "Mitigation: safe RET, no microcode",
     }
     guests = {
         "spectre_v2": f"{enhanced}; PBRSB-eIBRS: SW sequence; BHI: SW loop, KVM: SW loop",
         "mds": "Mitigation: Clear CPU buffers; SMT Host state unknown",
         "l1tf": "Mitigation: PTE Inversion",
         "itlb_multihit": "Not affected",
+        "spec_rstack_overflow": "Vulnerable: Safe RET, no microcode",
     }
     measured = run(9, host={"vulnerabilities": guests}, kvm_host={"vulnerabilities": hosts})
     assert setup_notes([measured]) == [

@@ -56,7 +56,9 @@ def test_it_keeps_time_by_the_counter(nested):
 def test_the_check_runs_first(nested):
     _, run, _ = nested
     verdicts = {check["check"]: check["verdict"] for check in run["checks"]}
-    assert len(verdicts) == 7 and "skipped" not in verdicts.values()
+    # The checks of the fences may skip, since an emulated CPU runs nothing out of order.
+    always = ("order", "rate", "read", "u2k", "handler", "k2u", "round-trip")
+    assert "skipped" not in [verdicts[name] for name in always]
     assert verdicts["order"] == "passed"
 
 

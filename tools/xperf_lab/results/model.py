@@ -157,7 +157,8 @@ def _unlike_the_host(run: Run) -> Iterator[str]:
     for name, state in (host(run).get("vulnerabilities") or {}).items():
         if name in theirs and name not in _OF_HOSTS_ONLY:
             guest, hosts = (_OFF_THE_PATH.sub("", str(text)) for text in (state, theirs[name]))
-            if guest != hosts:
+            # Kernel versions disagree on whether the same mitigation is enough, and on its case.
+            if len({text.lower().split(": ", 1)[-1] for text in (guest, hosts)}) > 1:
                 yield f"The guest's {name} is '{guest}', but the host's is '{hosts}'."
 
 
