@@ -41,8 +41,9 @@ def study(on_box, tmp_path):
 def test_the_installed_kernel_is_booted_in_turn_with_the_workloads(box, package, study, tmp_path):
     lab_box.install(box.shell, package)
     usual = box.kernel
-    status, _, errors = study(STUDY)
+    status, output, errors = study(STUDY)
     assert status == 0, errors
+    assert "== " not in output, "the workloads ran on the same machine as the probes"
     order = [cmdline.value(cmdline.split(line), "v") for line in box.boots]
     assert order == ["1", "2", "2", "1", None] and box.kernel == usual
     runs = results.load(tmp_path / "out/other")["runs"]

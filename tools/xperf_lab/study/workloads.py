@@ -12,7 +12,17 @@ from xperf_lab.results import Run
 from xperf_lab.results.types import Metric
 
 # A workload's run shares these with xperf's. The clock tells whether its times are emulated.
-_SHARED = ("clock", "host", "environment", "settings", "build", "kvm_host", "boot", "started")
+_SHARED = (
+    "clock",
+    "host",
+    "environment",
+    "settings",
+    "build",
+    "box",
+    "kvm_host",
+    "boot",
+    "started",
+)
 
 
 def runs_of(
