@@ -13,16 +13,8 @@ from xperf_lab.results.types import Metric
 
 # A workload's run shares these with xperf's. The clock tells whether its times are emulated.
 _SHARED = (
-    "clock",
-    "host",
-    "environment",
-    "settings",
-    "build",
-    "box",
-    "kvm_host",
-    "boot",
-    "started",
-)
+    "clock", "host", "environment", "settings", "build", "box", "kvm_host", "boot", "started",
+)  # fmt: skip
 
 
 def runs_of(
