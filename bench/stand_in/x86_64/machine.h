@@ -3,6 +3,7 @@
 #ifndef STAND_IN_MACHINE_H
 #define STAND_IN_MACHINE_H
 
+#define CONFIG_X86
 #define JUMP			"jmp"
 #define __USER_CS		0x33
 #define __USER_DS		0x2b
