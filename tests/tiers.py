@@ -43,8 +43,8 @@ TIERS = ("quick", *PLACES)
 
 # The other lines share most of their hooks with these.
 THOROUGH = (DEFAULT_LINE, "7.3", "6.1")
-NEEDS_A_KERNEL = {"stamped", "hookless"}
-COSTLY = {"hookless", "selftests", "fred"}
+NEEDS_A_KERNEL = {"stamped", "reference"}
+COSTLY = {"reference", "selftests", "fred"}
 
 
 def pytest_addoption(parser):

@@ -3,6 +3,7 @@
 
 import functools
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -27,19 +28,20 @@ def stamped(source, arch):
 
 @pytest.fixture(scope="session")
 def hookless(source, arch, tmp_path_factory):
-    """The spec of a kernel that stands in for an unpatched one."""
-    return hookless_spec(source, arch, tmp_path_factory.mktemp("hookless"))
+    """A kernel that stands in for an unpatched one."""
+    spec = hookless_spec(source, arch, tmp_path_factory.mktemp("hookless"))
+    return replace(build(spec), stamps=False)
 
 
 @pytest.fixture(
     scope="session",
     params=["hookless", pytest.param("unpatched", marks=pytest.mark.tier("configs"))],
 )
-def reference(request, hookless):
-    """The spec of a kernel without stamps.  It boots with xperf=off."""
+def reference(request, source, arch):
+    """A kernel without stamps."""
     if request.param == "hookless":
-        return hookless
-    return KernelSpec(hookless.kernel, arch=hookless.arch, stamps=False)
+        return request.getfixturevalue("hookless")
+    return build(KernelSpec(source, arch=arch, stamps=False))
 
 
 @pytest.fixture(scope="session")

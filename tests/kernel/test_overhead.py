@@ -3,8 +3,10 @@
 
 import pytest
 
+from xperf_lab import vm
 from xperf_lab.kernel import DEFAULT_LINE, KernelSpec, build
 from xperf_lab.target import Job, Lab, Variant
+from xperf_lab.trace import net_counts
 
 pytestmark = pytest.mark.full
 one_line = pytest.mark.parametrize("line", [DEFAULT_LINE], indirect=True)
@@ -24,16 +26,9 @@ PROBES = (
 
 
 @pytest.fixture
-def unstamped(reference, counts):
-    """The medians of the kernel without stamps."""
-    kernel = build(reference)
-    return lambda route, *args: counts(kernel, route, *args, append="xperf=off")
-
-
-@pytest.fixture
 def tallied(source, arch, boot_on):
-    def measure(route, *args, append="", spec=None):
-        variant = Variant("", spec or KernelSpec(source, arch=arch), boot_on(route, append))
+    def measure(route, *args, append=""):
+        variant = Variant("", KernelSpec(source, arch=arch), boot_on(route, append))
         return Lab().target(variant, Job.from_arguments(args)).boot().result["runs"][0]["probes"]
 
     return measure
@@ -41,17 +36,17 @@ def tallied(source, arch, boot_on):
 
 @one_line
 def test_the_reference_without_hooks_counts_as_an_unpatched_kernel(hookless, arch, routes, counts):
-    kernels = build(hookless), build(KernelSpec(arch=arch, stamps=False))
+    kernels = hookless, build(KernelSpec(arch=arch, stamps=False))
     for route in routes:
-        ours, theirs = (counts(kernel, route, append="xperf=off") for kernel in kernels)
+        ours, theirs = (counts(kernel, route) for kernel in kernels)
         assert ours == theirs and "syscall" in ours, route
 
 
-def test_a_syscall_pays_little(stamped, unstamped, routes, counts, tallied):
+def test_a_syscall_pays_little(stamped, reference, routes, counts, tallied):
     for route in routes:
         armed = tallied(route, "--probe", "syscall,syscall-null")
         for probe, found in armed.items():
-            base = unstamped(route)[probe]["total"]
+            base = counts(reference, route)[probe]["total"]
             dormant = counts(stamped, route, append="xperf=off")[probe]["total"] - base
             unarmed = counts(stamped, route, "--no-split")[probe]["total"] - base
             assert 0 < dormant <= DORMANT_LIMIT and dormant < unarmed <= UNARMED_LIMIT, route
@@ -60,10 +55,11 @@ def test_a_syscall_pays_little(stamped, unstamped, routes, counts, tallied):
             assert inner + spans["u2k"]["net"] + spans["k2u"]["net"] - base <= INNER_LIMIT, route
 
 
-def test_net_totals_are_those_of_an_unpatched_kernel(line, unstamped, tallied):
+def test_net_totals_are_those_of_an_unpatched_kernel(line, reference, counts, tallied):
     # Elsewhere a signal's frame and a mapping cost more or less with the layout of each boot.
     errors = {
-        name: probe["spans"]["total"]["net"] - unstamped("switch", "--probe", probes)[name]["total"]
+        name: probe["spans"]["total"]["net"]
+        - counts(reference, "switch", "--probe", probes)[name]["total"]
         for probes in PROBES[: None if line == DEFAULT_LINE else 1]
         for name, probe in tallied("switch", "--probe", probes).items()
     }
@@ -72,9 +68,13 @@ def test_net_totals_are_those_of_an_unpatched_kernel(line, unstamped, tallied):
 
 
 @one_line
-def test_every_way_of_measuring_gives_the_same_net_total_and_classes(reference, routes, tallied):
+def test_every_way_of_measuring_gives_the_same_net_total_and_classes(
+    reference, routes, boot_on, tallied
+):
     probes = "--probe", "syscall,trap"
-    without = tallied(routes[-1], *probes, append="xperf=off", spec=reference)
+    boot = boot_on(routes[-1])
+    (run,) = vm.measure(reference, boot, probes)["runs"]
+    without = net_counts.added(run, net_counts.traces_of(reference, boot, Job(), run))["probes"]
     for words, append in (([], ""), (["--detail"], ""), (["--no-split"], ""), ([], "xperf=off")):
         for name, probe in tallied(routes[-1], *probes, *words, append=append).items():
             spans, expected = probe["spans"], without[name]

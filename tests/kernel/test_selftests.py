@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from xperf_lab import vm
-from xperf_lab.kernel import ARCHES, DEFAULT_LINE, build, pristine_source
+from xperf_lab.kernel import ARCHES, DEFAULT_LINE, pristine_source
 
 pytestmark = pytest.mark.full
 
@@ -88,7 +88,7 @@ def test_same_results_beside_an_armed_thread(
     files = selftests | programs("beside", "reap")
 
     alone = [["/bin/reap", path] for path in selftests]
-    before = vm.run_guest(build(reference), quiet, alone, files)
+    before = vm.run_guest(reference, quiet, alone, files)
     beside = [["/bin/reap", "/bin/beside", path] for path in selftests]
     after = vm.run_guest(stamped, busy, beside, files)
 

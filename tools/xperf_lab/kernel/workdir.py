@@ -21,7 +21,8 @@ REPRODUCIBLE = {
     "KBUILD_BUILD_VERSION": "1",
 }
 
-# gcc makes the same code in a tenth less time.  An error in a macro is shown where it is used.
+# gcc makes the same code in a tenth less time.  An error in a macro is shown where it is used,
+# and a few macros draw warnings that gcc would otherwise hold back.
 QUICKER = "-ftrack-macro-expansion=0"
 
 HOST_TOOLS = ("make", "gcc", "flex", "bison", "bc", "perl")
