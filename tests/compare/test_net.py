@@ -4,10 +4,11 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.report.rendered import rendered
 from tests.results.schema import checked_comparison
 from tests.results.synthetic import run, saved, tallied
 
-from xperf_lab import cli, report, results
+from xperf_lab import cli, results
 from xperf_lab.compare import Amount, apply_gate, as_json, compare, render
 from xperf_lab.results.costly import BARRIER, BUFFERS, CLASSES, RETURN_THUNK
 
@@ -144,7 +145,7 @@ def test_a_published_price_stands_beside_its_class_and_nowhere_else(command):
 
 def test_a_report_shows_no_bare_0_where_a_class_changed():
     runs = [fault(variant="off"), fault(variant="on", costly={"entry": {BARRIER: 1}})]
-    text = report.render(runs, "markdown")
+    text = rendered(runs, "markdown")
     assert "| fault/total | instructions | 5200 | 0% (1 more costly) |" in text
     assert "| on | 0 | 0 | 0 | 0 | 0 | 0 | barrier: +1 in entry |" in text
     assert "- on: fault: the same count. Costly instructions: barrier: +1 in entry." in text

@@ -5,9 +5,10 @@ import json
 import random
 
 import pytest
+from tests.report.rendered import rendered
 from tests.results.synthetic import run, saved
 
-from xperf_lab import cli, report, results
+from xperf_lab import cli, results
 from xperf_lab.compare import compare
 from xperf_lab.errors import UsageError
 
@@ -72,7 +73,7 @@ def test_the_output_says_so_and_the_option_turns_it_off(tmp_path, capsys):
 
 
 def test_the_geometric_mean_of_one_row_has_that_rows_interval():
-    text = report.render(results.merge(sides(random.Random(2), dearer=1.2)))
+    text = rendered(results.merge(sides(random.Random(2), dearer=1.2)))
     row, mean = (line for line in text.splitlines() if "% [" in line)
     assert mean.startswith("geometric mean")
     ends = [json.loads(line[line.index("[") :].replace("+", "")) for line in (row, mean)]

@@ -7,8 +7,9 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.report.rendered import rendered
 
-from xperf_lab import cli, compare, report, results
+from xperf_lab import cli, compare, results
 from xperf_lab.importers import parse, parse_one_setup
 
 CALLS = "System Call Overhead {} lps (10.0 s, 7 samples)\n"
@@ -260,4 +261,4 @@ def test_files_in_different_units_of_time_compare():
     (row,) = compare.compare(base, new).rows
     assert (row.unit, row.base, row.new) == ("ns", 210, 310)
     both = results.merge([results.label(base, variant="x"), results.label(new, variant="y")])
-    assert "+47.62%" in report.render(both)
+    assert "+47.62%" in rendered(both)

@@ -2,6 +2,7 @@
 """The parts of booting that need no kernel: framing, the initramfs, QEMU's options and KVM."""
 
 import io
+import os
 import subprocess
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from tests.lab.stand_in_qemu import frame
 
 from xperf_lab.errors import UnsupportedError, UsageError
 from xperf_lab.job import programs
-from xperf_lab.kernel import ARCHES, Arch, Kernel, host_arch
+from xperf_lab.kernel import ARCHES, Kernel, host_arch
 from xperf_lab.vm import (
     BootSpec,
     boot_for,
@@ -155,10 +156,10 @@ def test_x86_cpus_take_turns_so_that_the_kernel_can_patch_its_code():
 
 
 def test_a_host_without_a_static_c_library_is_told_the_package(empty_cache, tmp_path, monkeypatch):
-    gcc = tmp_path / "gcc"
+    gcc = tmp_path / ARCHES["x86_64"].require_gcc()
     gcc.write_text('#!/bin/sh\n[ "$1" = --version ] || { echo "ld: cannot find -lc"; exit 1; }\n')
     gcc.chmod(0o755)
-    monkeypatch.setattr(Arch, "require_gcc", lambda _: str(gcc))
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     with pytest.raises(UnsupportedError, match="install glibc-static"):
         guest.init_binary("x86_64")
 

@@ -14,9 +14,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from tests.report.rendered import rendered
 from tests.results.synthetic import metrics, run, saved, tallied
 
-from xperf_lab import cli, report, results
+from xperf_lab import cli, results
 from xperf_lab.errors import UsageError
 from xperf_lab.report import plots
 from xperf_lab.report.analysis import analyse
@@ -43,7 +44,7 @@ def study():
 
 
 def lines(runs):
-    rows = csv.DictReader(io.StringIO(report.render(runs, "csv")))
+    rows = csv.DictReader(io.StringIO(rendered(runs, "csv")))
     return {(row["variant"], row["name"]): row for row in rows}
 
 
@@ -82,7 +83,7 @@ def test_latency_and_throughput_have_a_geometric_mean_each():
 
 
 def test_about_zero_only_where_the_interval_covers_zero():
-    _, _, twin, dear = cells(report.render(study(), "markdown"), "syscall/total")
+    _, _, twin, dear = cells(rendered(study(), "markdown"), "syscall/total")
     assert re.fullmatch(r"~0% \[-\S+, \+\S+\]", twin)
     assert float(dear.partition("%")[0]) == pytest.approx(100, abs=0.5)
 
@@ -98,14 +99,14 @@ def test_about_zero_only_where_the_interval_covers_zero():
 )
 def test_what_is_unknown_or_tiny_is_not_about_zero(base, new, unit, cell):
     runs = [run(v, unit, variant=name) for name, side in (("a", base), ("b", new)) for v in side]
-    assert cells(report.render(runs, "markdown"), "syscall/total")[2].split()[0] == cell
+    assert cells(rendered(runs, "markdown"), "syscall/total")[2].split()[0] == cell
 
 
 def test_a_missing_row_is_blank_and_spoils_only_its_own_mean():
     runs = study()
     for one in runs[2::3]:
         del one["metrics"]["open"]
-    text = report.render(runs, "markdown")
+    text = rendered(runs, "markdown")
     assert cells(text, "open")[3] == cells(text, "geometric mean")[3] == "-"
     assert ("dear", "geometric mean: throughput") in lines(runs)
 
@@ -118,7 +119,7 @@ def test_the_marked_variant_is_the_baseline():
 def test_counts_and_timings_are_never_set_against_each_other():
     runs = [run(1000, variant="box"), run(200, "instructions", variant="guest")]
     assert [row["percent"] for row in lines(runs).values()] == ["", ""]
-    assert "not latencies" in report.render(runs)
+    assert "not latencies" in rendered(runs)
 
 
 def test_each_argument_is_a_column_and_a_folder_is_split_by_setup(tmp_path, capsys):
@@ -140,16 +141,16 @@ def test_the_page_answers_first_and_keeps_the_order_of_the_study():
         | {"study": {"title": "My study", "position": positions[one["variant"]], "note": "Why."}}
         for one in sorted(study(), key=lambda one: one["variant"])
     ]
-    text = " ".join(Page(report.render(runs, "html")).text.split())
+    text = " ".join(Page(rendered(runs, "html")).text.split())
     assert "My study 24 runs of Linux 6.12.0 on Model A" in text
     first = r"first: ?dear ?syscall: \+100\.\d ticks \(\+50\.\d ns, \S+; 95% interval .*?\), "
     first += r"\S+ in entry. Why."
     assert re.search(first, text) and re.search("twin ?No change beyond the noise", text)
-    assert "| base | twin | dear |" in report.render(runs, "markdown")
+    assert "| base | twin | dear |" in rendered(runs, "markdown")
 
 
 def test_the_chart_comes_before_the_findings():
-    tags = Page(report.render(study(), "html")).tags
+    tags = Page(rendered(study(), "html")).tags
     assert tags.index("svg") < tags.index("dl") < tags.index("table")
 
 
@@ -162,7 +163,7 @@ def test_a_narrow_page_stacks_its_panels():
 
 
 def test_one_run_on_a_real_clock_has_nanoseconds():
-    text = report.render([run({"entry": 100, "exit": 150, "total": 250})], "markdown")
+    text = rendered([run({"entry": 100, "exit": 150, "total": 250})], "markdown")
     assert "- syscall: 250 ticks (125.0 ns): 100 in entry, 150 in exit." in text
     assert cells(text, "syscall/total") == ["ticks", "250", "125", "500"]
     assert "emulated" not in text
@@ -171,7 +172,7 @@ def test_one_run_on_a_real_clock_has_nanoseconds():
 def test_one_exact_run_names_its_costly_instructions_and_the_emulation():
     one = run({"entry": 60, "handler": 5000, "total": 5060}, "instructions")
     tallied(one, turns={"handler": 4096}, costly={"entry": {"barrier": 2}})
-    text = report.render([one], "markdown")
+    text = rendered([one], "markdown")
     assert "4096 are turns of rep instructions. Costly in entry: barrier (2)." in text
     assert "on emulated Model A" in text
     assert "| cpu_model | emulated Model A |" in text
@@ -189,7 +190,7 @@ def test_a_change_of_costly_instructions_is_said_in_words(costly, words):
 
     base = {"barrier": 1}
     runs = [variant("base", 60, base), variant("longer", 90, base), variant("dear", 60, costly)]
-    text = Page(report.render(runs, "html")).text
+    text = Page(rendered(runs, "html")).text
     assert f"0 ({words})" in text
     assert "!" not in text
     assert re.search(r"first:\s*dear", text)
@@ -223,7 +224,7 @@ def test_many_machines_make_one_table():
         machine("Old", "Vulnerable", 2e9, 200, "c"),
         machine("New", "Not affected", 25e6, 2, "d"),
     ]
-    text = report.render(runs, "markdown")
+    text = rendered(runs, "markdown")
     assert "| New | M2 | 1 | 1 | 80 |" in text
     assert "| Old | M1: PTI, 1 mitigated | 2 | 2 | 500 |" in text
     assert "| Old | M3: 1 vulnerable | 1 | 1 | 100 |" in text
@@ -239,7 +240,7 @@ def hostile():
 
 
 def test_the_page_is_self_contained_and_keeps_text_as_text():
-    page = Page(report.render(hostile(), "html", title=HOSTILE))
+    page = Page(rendered(hostile(), "html", title=HOSTILE))
     assert "script" not in page.tags
     assert page.tags.count("svg") == 6  # Each plot is there wide and narrow.
     assert all(link.startswith("#") for link in page.links)
@@ -248,7 +249,7 @@ def test_the_page_is_self_contained_and_keeps_text_as_text():
 
 @given(st.just(HOSTILE) | st.text("\\`*_[]()<>!&#|~$:;-a0 ", min_size=1, max_size=12))
 def test_markdown_keeps_text_as_text(name):
-    text = report.render([metrics({f"x {name} x": 1})], "markdown")
+    text = rendered([metrics({f"x {name} x": 1})], "markdown")
     page = Page(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text))
     assert set(page.tags) == {"h1", "h2", "p", "table", "thead", "tbody", "tr", "th", "td"}
     assert results.text.printable(f"x {name} x") in page.text
@@ -256,13 +257,13 @@ def test_markdown_keeps_text_as_text(name):
 
 def test_csv_holds_no_formula_and_text_no_control_character():
     for delimiter in ",;":
-        rows = csv.reader(io.StringIO(report.render(hostile(), "csv")), delimiter=delimiter)
+        rows = csv.reader(io.StringIO(rendered(hostile(), "csv")), delimiter=delimiter)
         assert not [cell for row in rows for cell in row if cell.startswith(("=", "@", "+"))]
-    assert "\x1b" not in report.render(hostile(), "text")
+    assert "\x1b" not in rendered(hostile(), "text")
 
 
 def test_benchstat_lines_follow_the_go_format():
-    text = report.render(study() + hostile(), "benchstat")
+    text = rendered(study() + hostile(), "benchstat")
     grammar = r"|Unit \S+ better=(lower|higher)|variant: .+|Benchmark[^a-z\s]\S* 1 [\d.]+ \S+"
     assert all(re.fullmatch(grammar, line) for line in text.split("\n"))
     assert text.count("BenchmarkSyscall/span=total 1 ") == 24
@@ -271,7 +272,7 @@ def test_benchstat_lines_follow_the_go_format():
 @pytest.mark.skipif(not shutil.which("benchstat"), reason="benchstat is not installed")
 def test_the_real_benchstat_agrees():
     command = ["benchstat", "-col", "variant", "-"]
-    text = report.render(study(), "benchstat")
+    text = rendered(study(), "benchstat")
     done = subprocess.run(command, input=text, capture_output=True, text=True, check=True)
     assert done.stderr == ""
     assert re.search(r"Syscall/span=total .* ~ .* \+(99|100)\.\d+% \(p=0.000 n=8\)", done.stdout)
@@ -320,6 +321,6 @@ def test_junk_anywhere_in_a_file_is_refused_or_reported_on(junk):
         try:
             result = results.parse(json.dumps(result), "f")
             assert results.render(result)
-            assert report.render(result)
+            assert rendered(result)
         except UsageError as error:
             assert re.match(r"f: runs\[0\]|.*cannot mix", str(error))

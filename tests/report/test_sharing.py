@@ -7,6 +7,7 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.report.rendered import rendered
 from tests.report.test_report import output
 from tests.results.synthetic import metrics, run, saved
 
@@ -66,7 +67,7 @@ def test_files_anonymized_apart_can_be_pooled(tmp_path, capsys):
         output(capsys, path, "--anonymize", "-o", tmp_path / "pool" / f"{name}.json")
     runs = results.load(tmp_path / "pool")["runs"]
     assert len({one["host"]["boot_id"] for one in runs}) == 3
-    assert "| Model A | unknown | 3 | 3 | 100 |" in report.render(runs, "markdown")
+    assert "| Model A | unknown | 3 | 3 | 100 |" in rendered(runs, "markdown")
 
 
 def test_every_key_of_the_schema_is_listed_as_safe_or_withheld(repo):
@@ -109,7 +110,7 @@ def test_the_warnings_stay():
     )
     (clean,) = shared(one)
     assert results.model.warnings([clean]) == results.model.warnings([one])
-    assert "the recording lost 7 records" in report.render([clean])
+    assert "the recording lost 7 records" in rendered([clean])
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,9 @@ import re
 from dataclasses import replace
 
 import pytest
+from tests.report.rendered import rendered
 
-from xperf_lab import report, results
+from xperf_lab import results
 from xperf_lab.campaign.folder import Folder
 from xperf_lab.campaign.result_file import ResultFile
 from xperf_lab.campaign.runner import Campaign
@@ -140,7 +141,7 @@ def test_only_a_variant_that_changed_nothing_is_flagged(bench):
     assert said["idle"].startswith("changed nothing")
     assert said["silent"].endswith("but the figures differ")
     runs = results.load(bench.folder.path)["runs"]
-    assert re.findall(r"(\w+) changed nothing", report.render(runs)) == ["idle"]
+    assert re.findall(r"(\w+) changed nothing", rendered(runs)) == ["idle"]
 
 
 def test_showing_a_study_rewrites_nothing(bench):

@@ -6,10 +6,11 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.report.rendered import rendered
 from tests.study.test_study_campaign import bench  # noqa: F401
 from tests.study.test_study_file import STUDY, read  # noqa: F401
 
-from xperf_lab import report, resources
+from xperf_lab import resources
 from xperf_lab.errors import UsageError
 from xperf_lab.report.against_published import swapped
 from xperf_lab.results.published import Published, PublishedRow
@@ -63,10 +64,10 @@ def test_the_report_sets_ours_beside_it_and_explains_another_ranking(bench):
     assert re.search(r"not measured +ours +- +-\n", text)
     assert "1 pair, most of all pti above silent. <b>Because.</b>" in text
     runs = [run for name in ("base", "pti", "silent") for run in bench.folder.runs(name)]
-    assert "&lt;b&gt;Because." in report.render(runs, "html")
+    assert "&lt;b&gt;Because." in rendered(runs, "html")
     runs[0]["study"]["published"]["rows"][0]["percent"]["pti"] = "1"
     with pytest.raises(UsageError, match=r"published.rows\[0\].percent.pti must be a finite"):
-        report.render(runs)
+        rendered(runs)
 
 
 def test_over_a_base_of_0_ours_is_missing_and_not_unchanged(bench):
@@ -75,7 +76,7 @@ def test_over_a_base_of_0_ours_is_missing_and_not_unchanged(bench):
     base, pti = (bench.folder.runs(name) for name in ("base", "pti"))
     for run in base:
         run["probes"]["syscall"]["spans"]["total"]["estimate"] = 0
-    assert re.search(r"syscall/total +ours +-\n", report.render(base + pti))
+    assert re.search(r"syscall/total +ours +-\n", rendered(base + pti))
 
 
 @given(FIGURES, FIGURES)

@@ -5,8 +5,9 @@ import json
 from pathlib import Path
 
 import pytest
+from tests.report.rendered import rendered
 
-from xperf_lab import report, results
+from xperf_lab import results
 from xperf_lab.kernel import KernelSpec, build
 from xperf_lab.vm import XPERF, BootSpec, run_guest
 
@@ -88,7 +89,7 @@ def test_a_run_keeps_the_verdicts_and_every_report_shows_a_failure(sim):
     assert "the check 'k2u' failed" in sim(*arguments, env=broken).stdout
     assert "xperf check failed on k2u" in results.render(results.new([run]))
     for form in ("text", "markdown", "html"):
-        assert "xperf check failed on k2u" in report.render([run], form, "title")
+        assert "xperf check failed on k2u" in rendered([run], form, "title")
 
 
 def in_guest(kernel, append=""):
