@@ -97,7 +97,7 @@ def test_names_are_read_as_typed():
         ("--harden sfi-o1,mpx", "sfi-o1 and mpx do the same job"),
         ("--harden xor --harden decoy", "xor and decoy do the same job"),
         ("--harden xor --arch arm64", "is for x86_64"),
-        ("--harden xor --arch x86_64 --harden-seed=-1", "must be from 0"),
+        ("--harden xor --arch x86_64 --harden-seed=-1", "whole number from 0"),
         ("--harden-seed 3", "needs --harden"),
     ],
 )
