@@ -153,8 +153,9 @@ def fenced_variants(ticks: int, multiplication: float) -> list[Variant]:
 
 def judge_fenced(ticks: int, probes: Probes, scale: float) -> Iterator[Finding]:
     """Work must show in its own span, at what it costs without stamps, and in no other."""
+    # The chain is the same in every span, but one copy of the path can lie at an unlucky address.
+    size = (statistics.median(truth(probes, s) for s in SPANS) - truth(probes, "none")) * scale
     for span in SPANS:
-        size = (truth(probes, span) - truth(probes, "none")) * scale
         moved = {s: (net(probes, span, s) - net(probes, "none", s)) * scale for s in SPANS}
         error = moved.pop(span) - size
         stray = max(moved.values(), key=abs)
