@@ -142,7 +142,7 @@ def test_less_throughput_is_slower():
     ("new", "cause"),
     [
         (side([1], unit="instructions"), "units between the two sides: ticks and instructions"),
-        (side([1], method=3), "methods between the two sides: 1 and 3"),
+        (side([1], method=4), "methods between the two sides: 1 and 4"),
         (results.new([run(1), run(1, unit="cycles")]), "units among the runs of one side"),
         (side([1], probe="fault"), "nothing to compare"),
     ],

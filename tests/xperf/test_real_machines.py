@@ -76,6 +76,13 @@ def test_a_stored_round_trip_without_stamps_still_compares(sim):
     ]
 
 
+def test_one_that_paid_for_untimed_calls_does_not(sim):
+    new = sim.run(*QUICK)
+    new["probes"] = {"open": new["probes"]["syscall"]}
+    with pytest.raises(UsageError, match="cannot mix measuring methods"):
+        compare.compare(results.new([new | {"method": 2}]), results.new([new]))
+
+
 def test_a_result_says_that_the_cpus_fred_was_not_used(sim):
     def rendered(**env):
         return results.render(results.new([sim.run(*QUICK, env=env)]))

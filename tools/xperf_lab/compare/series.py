@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Turn runs into series: for each probe's span and each metric, one point per run."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -12,8 +13,8 @@ from xperf_lab.results.types import Clock, Metric, Probe, Run
 
 # Two calibrations of one counter agree far better than this.
 _SAME_RATE = 0.005
-# These differ only in the kernel's stamps, so a round trip without stamps is the same in both.
-_SAME_WITHOUT_STAMPS = {1, 2}
+# Before method 3, these probes paid for the calls that xperf makes between two samples.
+_WITH_UNTIMED_CALLS = re.compile(r"open|close|mmap|munmap|sys:.*")
 
 
 class Point(NamedTuple):
@@ -67,11 +68,18 @@ def in_order(found: dict[str, Series]) -> dict[str, Series]:
     return {name: found[name] for name in [*order, *found]}
 
 
+def _same_without_stamps(first: Series, second: Series) -> bool:
+    """Say whether both are round trips that their methods time in the same way."""
+    if first.split or second.split:
+        return False
+    if _WITH_UNTIMED_CALLS.fullmatch(first.probe or ""):
+        return {first.method, second.method} <= {1, 2}
+    return {first.method, second.method} <= {1, 2, 3}
+
+
 def require_alike(first: Series, second: Series, where: str) -> None:
     """Refuse to set two series side by side unless they measure the same thing."""
-    same_way = (
-        not (first.split or second.split) and {first.method, second.method} <= _SAME_WITHOUT_STAMPS
-    )
+    same_way = _same_without_stamps(first, second)
     for what, one, other in (
         ("units", first.unit, second.unit),
         ("measuring methods", first.method, first.method if same_way else second.method),
