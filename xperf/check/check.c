@@ -11,7 +11,7 @@
 #define ARMED_STAMPS		3
 /* The hooks' other work takes no more than this. */
 #define HOOK_INSTRUCTIONS	96
-/* Entry and exit hold more of a hook than the store that a bracket has. */
+/* Entry and exit hold more of a hook than the store and load that a bracket has. */
 #define HOOKED_SPANS		2
 
 const char * const verdict_names[] = { "passed", "failed", "skipped" };
@@ -77,10 +77,7 @@ static struct check check_read(const struct run *run)
 /* Returns why the trials cannot be judged, or NULL. */
 static const char *lacks_samples(const struct run *run, enum trial a, enum trial b)
 {
-	const struct probe_result *results = run->results;
-
-	if (results[a].summary.samples && results[b].summary.samples &&
-	    results[TRIAL_LOOP_SHORT].summary.samples && results[TRIAL_LOOP_LONG].summary.samples)
+	if (has_samples(run, a, b) && has_samples(run, TRIAL_LOOP_SHORT, TRIAL_LOOP_LONG))
 		return NULL;
 	return ALL_DROPPED;
 }

@@ -12,11 +12,6 @@
 /* A shorter miss could hide behind the code around it. */
 #define LEAST_MISS_READS 1.5
 
-static bool has_samples(const struct run *run, enum trial a, enum trial b)
-{
-	return run->results[a].summary.samples && run->results[b].summary.samples;
-}
-
 /* The miss starts in @span, and must not lengthen the spans after it. */
 static struct check check_miss(const struct run *run, enum trial hit, enum trial miss,
 			       enum span span, const char *where)

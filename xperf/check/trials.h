@@ -40,6 +40,11 @@ static inline struct estimate trial_span(const struct run *run, enum trial trial
 	return run->results[trial].summary.span[span].estimate;
 }
 
+static inline bool has_samples(const struct run *run, enum trial a, enum trial b)
+{
+	return run->results[a].summary.samples && run->results[b].summary.samples;
+}
+
 /* How much longer @span is in one trial than in another */
 struct estimate trial_growth(const struct run *run, enum trial from, enum trial to, enum span span);
 
