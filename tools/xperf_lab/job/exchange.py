@@ -53,6 +53,8 @@ class Request:
     cpus: int = 1
     # A machine whose boots are slow runs this first, and does not boot if it fails.
     trial: Sequence[str] = ()
+    # Further arguments for an emulator.
+    emulator_options: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
