@@ -36,8 +36,16 @@ def _keys(figures: str = "", words: str = "", texts: str = "", **others: Shape) 
 
 
 _SPAN = _keys(
-    figures="estimate net net_margin rep_turns corrected ns ci95"
+    figures="estimate net net_mean net_margin rep_turns corrected ns ci95"
     " mean stddev min p50 p90 p99 max histogram"
+)
+# A function's name says what code the kernel has, as a config option's does, and nothing of where
+# it ran.  It is cleaned as a name all the same, since a local patch may name a host in one.
+_PATH = _keys(
+    figures="count rep_turns",
+    spans=Each(Kind.WORD, Kind.FIGURE),
+    functions=Each(Kind.NAME, Kind.FIGURE),
+    costly=Each(Kind.WORD, Kind.FIGURE),
 )
 _PROBE = _keys(
     figures="samples calls errors u2k_error pace net_error net_bound faults_counted",
@@ -47,6 +55,9 @@ _PROBE = _keys(
     dropped=Each(Kind.WORD, Kind.FIGURE),
     costly=Each(Kind.WORD, Each(Kind.WORD, Kind.FIGURE)),
     spans=Each(Kind.WORD, _SPAN),
+    paths=_PATH,
+    apart=_keys(figures="thunks interrupts others"),
+    points=Each(Kind.NAME, _SPAN),
 )
 _VULNERABILITIES = Each(Kind.WORD, Kind.TEXT)
 
@@ -81,7 +92,10 @@ RUN = _keys(
     checks=_keys(figures="value expected error", words="check verdict unit", texts="text"),
     stamps=_keys(figures="available used", texts="reason remedy"),
     settings=_keys(figures="samples time detail working_set caches_off", texts="with"),
-    recording=_keys(figures="status crossing_share lost unfinished privileged unsupported"),
+    recording=_keys(
+        figures="status crossing_share lost unfinished privileged unsupported",
+        totals=_keys(figures="kernel crossing user"),
+    ),
     probes=Each(Kind.NAME, _PROBE),
     skipped=Each(Kind.NAME, Kind.TEXT),
     bounds={"in": _SPAN, "out": _SPAN},

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Holds JSON-shaped data against a type, so that later steps can rely on its annotations.
 
-Unknown keys pass, and a list's items are not looked at: thousands of files must load quickly.
+Unknown keys pass, and a list's items are looked at only if they are records: thousands of files
+must load quickly.
 """
 
 from collections.abc import Callable
@@ -47,8 +48,8 @@ def _reader(shape: Any) -> Callable[[Any, str], Any]:
         return lambda value, at: (
             value if is_number(value) else _refuse(value, "a finite number", at)
         )
-    if kind is tuple:
-        return lambda value, at: tuple(
+    if kind is tuple or (kind is list and parts and is_typeddict(parts[0])):
+        return lambda value, at: kind(
             _reader(parts[0])(item, f"{at[:-1]}[{index}].")
             for index, item in enumerate(_reader(list)(value, at))
         )

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from xperf_lab.errors import UsageError
 from xperf_lab.files import write_atomic
@@ -68,11 +68,13 @@ def protect_inputs(output: Path | None, inputs: Iterable[Path]) -> None:
 
 def _accept(document: Facts, origin: str) -> Result:
     check_envelope(document, origin, FORMAT, VERSION)
-    result = read_as(Result, document, f"{origin}: ")
-    if not result["runs"]:
+    if "runs" not in document:
+        raise UsageError(f"{origin}: runs is missing")
+    stored = read_as(list, document["runs"], f"{origin}: runs.")
+    if not stored:
         raise UsageError(f"{origin}: the file holds no runs")
-    runs = (_run(run, f"{origin}: runs[{index}]") for index, run in enumerate(result["runs"]))
-    return {**result, "runs": list(runs)}
+    runs = (_run(run, f"{origin}: runs[{index}]") for index, run in enumerate(stored))
+    return cast(Result, {**document, "runs": list(runs)})
 
 
 def _run(stored: Any, where: str) -> Run:

@@ -18,6 +18,7 @@ Facts = dict[str, Any]
 class Span(TypedDict, total=False):
     estimate: Required[ReadOnly[float]]
     net: ReadOnly[float | None]
+    net_mean: ReadOnly[float]
     net_margin: ReadOnly[float]
     rep_turns: ReadOnly[float]
     corrected: ReadOnly[float | None]
@@ -31,6 +32,24 @@ class Span(TypedDict, total=False):
     p99: ReadOnly[float | None]
     max: ReadOnly[float | None]
     histogram: ReadOnly[Any]
+
+
+class CountedPath(TypedDict, total=False):
+    count: Required[ReadOnly[int]]
+    spans: Required[ReadOnly[dict[str, float]]]
+    functions: ReadOnly[dict[str, float]]
+    costly: ReadOnly[dict[str, float]]
+    rep_turns: ReadOnly[float]
+
+
+class Apart(TypedDict, total=False):
+    thunks: ReadOnly[float]
+    interrupts: ReadOnly[float]
+    others: ReadOnly[float]
+
+
+class UserPoint(TypedDict, total=False):
+    net: ReadOnly[float]
 
 
 class Probe(TypedDict, total=False):
@@ -48,6 +67,9 @@ class Probe(TypedDict, total=False):
     calls: ReadOnly[float]
     errors: ReadOnly[float]
     costly: ReadOnly[dict[str, dict[str, float]]]
+    paths: ReadOnly[list[CountedPath]]
+    apart: ReadOnly[Apart]
+    points: ReadOnly[dict[str, UserPoint]]
 
 
 class Metric(TypedDict, total=False):
@@ -84,11 +106,21 @@ Settings = TypedDict(
 )
 
 
+class Totals(TypedDict, total=False):
+    kernel: ReadOnly[float]
+    crossing: ReadOnly[float]
+    user: ReadOnly[float]
+
+
 class Recording(TypedDict, total=False):
     command: ReadOnly[list[str]]
     status: ReadOnly[int]
     crossing_share: ReadOnly[float | None]
     lost: ReadOnly[int]
+    unfinished: ReadOnly[int]
+    privileged: ReadOnly[int]
+    unsupported: ReadOnly[int]
+    totals: ReadOnly[Totals]
 
 
 class StudyMark(TypedDict, total=False):
