@@ -11,6 +11,7 @@
 #include "collect/block.h"
 #include "collect/chores.h"
 #include "collect/decode.h"
+#include "collect/witness.h"
 #include "machine/kernel.h"
 #include "os/process.h"
 #include "os/syscalls.h"
@@ -147,7 +148,9 @@ void block_take(const struct bench *bench, const struct probe *probe, unsigned i
 		kernel_arm(stub, probe->event, expected.flags);
 	}
 
+	witness_block();
 	count = cross(bench, probe, &frame, count);
+	block->taken = count;
 	if (probe->faults && count) {
 		getrusage(RUSAGE_THREAD, &usage_after);
 		faults = usage_after.ru_minflt - usage_before.ru_minflt;
@@ -171,9 +174,20 @@ void block_take(const struct bench *bench, const struct probe *probe, unsigned i
 		enum drop drop = whole_block ?:
 				 check(bench, probe, &crossings[i], &expected, block);
 
+		block->spans[i] = drop ? 0 : block->samples[block->kept].spans;
 		if (drop)
 			block->dropped[drop]++;
 		else
 			block->kept++;
+	}
+}
+
+void block_attest(const struct block *block, const struct series *series)
+{
+	for (int i = -WARMUP_SAMPLES; i < (int)block->taken; i++) {
+		if (i >= 0 && block->spans[i] && block->spans[i] == series->spans)
+			witness_keep();
+		else
+			witness_skip();
 	}
 }

@@ -27,11 +27,16 @@ struct block {
 	unsigned int dropped[DROP_COUNT];
 	unsigned int faults;	/* that the kernel counted, if the block was kept */
 	int error;		/* of the last syscall that failed */
+	unsigned int taken;	/* crossings after the warm-up */
 	struct sample samples[BLOCK_SAMPLES];
+	unsigned int spans[BLOCK_SAMPLES];	/* of each that was taken, or 0 if it was dropped */
 };
 
 void block_take(const struct bench *bench, const struct probe *probe, unsigned int count,
 		struct block *block);
+
+/* Tells a witness which crossings of the latest block went into @series. */
+void block_attest(const struct block *block, const struct series *series);
 
 /* Whether this kernel's clock can bound the two directions, and a block of such bounds */
 bool bounds_possible(const struct clock *clock, const char *clocksource);

@@ -7,6 +7,7 @@
 #include "collect/caches.h"
 #include "collect/obstacles.h"
 #include "collect/run.h"
+#include "collect/witness.h"
 #include "os/cpus.h"
 #include "util.h"
 
@@ -49,6 +50,7 @@ static void record(const struct bench *bench, struct task *task)
 	for (int drop = 0; drop < DROP_COUNT; drop++)
 		task->series->dropped[drop] += block.dropped[drop];
 	if (task->result) {
+		block_attest(&block, task->series);
 		task->result->faults += block.faults;
 		task->result->error = block.error ?: task->result->error;
 	}
@@ -367,6 +369,7 @@ void run_measure(struct run *run, void (*progress)(int cpu, double done))
 	if (bounds.series)
 		bounds_finish(run, &bounds, &shortest);
 	working_set_destroy(&bench.working_set);
+	witness_end();
 	free(run->findings);
 	run->findings = findings_make(&run->machine, &run->clock);
 }
