@@ -118,6 +118,15 @@ def of_class(growth: float, either_way: bool) -> str:
     return FAIL if growth > 0 or (either_way and growth) else PASS
 
 
+def of_counts(change: Change, allowed: float, either_way: bool) -> str:
+    """Judge a change of counts from which the luck of the boots has been taken out."""
+    sizes = change.beyond_chance or 0, change.suspected or 0
+    sure, suspected = map(abs, sizes) if either_way else sizes
+    if sure > allowed:
+        return FAIL
+    return UNDECIDED if suspected > allowed else PASS
+
+
 def _allowed(row: Row, base: float, limit: Amount) -> float:
     allowed = limit.within(base, row.unit, row.hz)
     if allowed is None:

@@ -15,7 +15,11 @@ FEWEST_REPLICATES = 3
 
 @dataclass(frozen=True)
 class Change:
-    """From base to new. ci95 bounds delta, and ci95_percent bounds percent."""
+    """From base to new. ci95 bounds delta, and ci95_percent bounds percent.
+
+    Counts that vary by the luck of a boot have no interval.  They have beyond_chance, the change
+    with that luck taken out, and suspected, which also holds what may or may not be luck.
+    """
 
     base: float
     new: float
@@ -27,6 +31,8 @@ class Change:
     exact: bool = False
     detectable: float | None = None
     needed: int | None = None
+    beyond_chance: float | None = None
+    suspected: float | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,15 @@ def describe(question: Question) -> Change:
     base, new = centres(question.base, question.new, question.paired)
     percent = (new - base) / abs(base) * 100 if abs(base) > 1e-100 else None
     return Change(base, new, new - base, percent)
+
+
+def with_chance(base: float, new: float, sure: float, suspected: float) -> Change:
+    """Judge a change of counts by the part of it that chance cannot explain."""
+    verdict = SAME if suspected == 0 else INCONCLUSIVE
+    if sure:
+        verdict = SLOWER if sure > 0 else FASTER
+    change = describe(Question([base], [new]))
+    return replace(change, verdict=verdict, beyond_chance=sure, suspected=suspected)
 
 
 def judge(question: Question, alpha: float, margin: float) -> Change:

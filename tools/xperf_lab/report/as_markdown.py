@@ -16,33 +16,34 @@ _MARKUP = re.compile(r"[\\`*\[\]|#$@]|(?<![^\W_])_|_(?![^\W_])|(?<! )~|~(?!0)|:(
 
 def render(report: Report) -> str:
     """Return the title, the tables and the notes."""
-    blocks = [f"# {_escape(report.title)}", _escape(findings.origin(report))]
+    blocks = [f"# {escape(report.title)}", escape(findings.origin(report))]
     for section in report.sections:
         suffix = f" ({section.name})" if section.name else ""
         said = findings.of(report, section)
         blocks.append(
-            "\n".join(f"- {_escape(name + suffix)}: {_escape(text)}" for name, text in said)
+            "\n".join(f"- {escape(name + suffix)}: {escape(text)}" for name, text in said)
         )
         for table in tables.results(report, section) + tables.details(report, section):
             blocks += _table(table, suffix)
     for table in tables.legend(report):
         blocks += _table(table, "")
     if report.notes:
-        blocks += ["## Notes", "\n".join(f"- {_escape(note)}" for note in report.notes)]
+        blocks += ["## Notes", "\n".join(f"- {escape(note)}" for note in report.notes)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _table(table: Table, suffix: str) -> list[str]:
     left = len(table.header) if table.prose else min(table.labels, 2)
     rows = [
-        list(map(_escape, table.header)),
+        list(map(escape, table.header)),
         ["---" if index < left else "--:" for index in range(len(table.header))],
-        *([f"{_escape(c.text)} {c.beside}".strip() for c in row] for row in table.rows),
+        *([f"{escape(c.text)} {c.beside}".strip() for c in row] for row in table.rows),
     ]
     lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    return [f"## {_escape(table.title + suffix)}", _escape(table.caption), lines]
+    return [f"## {escape(table.title + suffix)}", escape(table.caption), lines]
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
+    """Return text that Markdown shows as it is."""
     plain = html.escape(printable(text), quote=False)
     return _MARKUP.sub(r"\\\g<0>", f" {plain}")[1:]

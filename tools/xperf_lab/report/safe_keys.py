@@ -36,7 +36,7 @@ def _keys(figures: str = "", words: str = "", texts: str = "", **others: Shape) 
 
 
 _SPAN = _keys(
-    figures="estimate net net_mean net_margin rep_turns corrected ns ci95"
+    figures="estimate net net_mean net_stddev net_margin rep_turns corrected ns ci95"
     " mean stddev min p50 p90 p99 max histogram"
 )
 # A function's name says what code the kernel has, as a config option's does, and nothing of where
@@ -46,6 +46,9 @@ _PATH = _keys(
     spans=Each(Kind.WORD, Kind.FIGURE),
     functions=Each(Kind.NAME, Kind.FIGURE),
     costly=Each(Kind.WORD, Kind.FIGURE),
+)
+_POINT = _keys(
+    figures="once missed repeated estimate corrected net net_margin", words="status span"
 )
 _PROBE = _keys(
     figures="samples calls errors u2k_error pace net_error net_bound faults_counted",
@@ -57,7 +60,7 @@ _PROBE = _keys(
     spans=Each(Kind.WORD, _SPAN),
     paths=_PATH,
     apart=_keys(figures="thunks interrupts others"),
-    points=Each(Kind.NAME, _SPAN),
+    points=Each(Kind.NAME, _POINT),
 )
 _VULNERABILITIES = Each(Kind.WORD, Kind.TEXT)
 

@@ -19,6 +19,7 @@ class Span(TypedDict, total=False):
     estimate: Required[ReadOnly[float]]
     net: ReadOnly[float | None]
     net_mean: ReadOnly[float]
+    net_stddev: ReadOnly[float]
     net_margin: ReadOnly[float]
     rep_turns: ReadOnly[float]
     corrected: ReadOnly[float | None]
@@ -49,7 +50,15 @@ class Apart(TypedDict, total=False):
 
 
 class UserPoint(TypedDict, total=False):
+    status: Required[ReadOnly[Literal["once", "missed", "repeated"]]]
+    once: ReadOnly[int]
+    missed: ReadOnly[int]
+    repeated: ReadOnly[int]
+    span: ReadOnly[str]
+    estimate: ReadOnly[float]
+    corrected: ReadOnly[float]
     net: ReadOnly[float]
+    net_margin: ReadOnly[float]
 
 
 class Probe(TypedDict, total=False):
