@@ -97,6 +97,7 @@ RUN = _keys(
     settings=_keys(figures="samples time detail working_set caches_off", texts="with"),
     recording=_keys(
         figures="status crossing_share lost unfinished privileged unsupported",
+        texts="cut_short",
         totals=_keys(figures="kernel crossing user"),
     ),
     probes=Each(Kind.NAME, _PROBE),

@@ -129,6 +129,7 @@ class Recording(TypedDict, total=False):
     unfinished: ReadOnly[int]
     privileged: ReadOnly[int]
     unsupported: ReadOnly[int]
+    cut_short: ReadOnly[str]
     totals: ReadOnly[Totals]
 
 
