@@ -17,7 +17,7 @@ from tests.results.synthetic import run, saved, side
 from xperf_lab import cli, results
 from xperf_lab.compare import Amount, apply_gate, compare, render
 from xperf_lab.errors import UsageError
-from xperf_lab.trace import model
+from xperf_lab.trace import model, store
 
 SPANS = {"u2k": 8, "entry": 97, "handler": 119, "exit": 142, "k2u": 4, "instrument": 121}
 LIMIT = Amount.parse("3%")
@@ -194,7 +194,7 @@ def test_traces(status, tmp_path, capsys):
     def write(name, *texts, **keys):
         steps = tuple(model.Instruction("f", n, text, "exit") for n, text in enumerate(texts))
         trace = replace(model.Trace("syscall", "x86_64", True, steps), **keys)
-        (tmp_path / name).write_text(model.dumps(trace))
+        (tmp_path / name).write_text(store.dumps(trace))
 
     write("nop", "nop", "sysretq")
     write("again", "nop", "sysretq")

@@ -5,16 +5,16 @@ import json
 from pathlib import Path
 
 from xperf_lab.study import reader
-from xperf_lab.trace import model
+from xperf_lab.trace import store
 
 HERE = Path(__file__).parent
 
 
 def test_a_version_1_trace():
-    trace = model.load(HERE / "trace-v1.json")
+    trace = store.load(HERE / "trace-v1.json")
     assert trace.counts() == {"entry": 69, "exit": 82, "total": 151}
     stored = json.loads((HERE / "trace-v1.json").read_text())
-    again = model.to_document(trace)
+    again = store.to_document(trace)
     assert all(again[key] == stored[key] for key in stored.keys() - {"version"})
 
 

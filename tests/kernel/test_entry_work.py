@@ -8,7 +8,7 @@ from tests.results.schema import checked_runs
 
 from xperf_lab import results, vm
 from xperf_lab.kernel import DEFAULT_LINE, config
-from xperf_lab.trace import model
+from xperf_lab.trace import store
 from xperf_lab.trace.record import record_all
 
 pytestmark = pytest.mark.full
@@ -149,8 +149,8 @@ def test_a_gate_on_traces_covers_several_probes_and_the_slow_path(stamped, lab, 
     for path, words in ((base, ["--with", "seccomp"]), (new, ["--with=seccomp", *randomised])):
         done = lab(*trace, *words, "--timeout", 600, "-o", path)
         assert done.returncode == 0, done.stderr
-    assert [one.probe for one in model.load_all(base)] == ["syscall", "sys:getpid"]
-    assert "__seccomp_filter" in {step.symbol for step in model.load(base).instructions}
+    assert [one.probe for one in store.load_all(base)] == ["syscall", "sys:getpid"]
+    assert "__seccomp_filter" in {step.symbol for step in store.load(base).instructions}
 
     gated = lab("compare", base, new, "--fail-above", "0")
     assert gated.returncode == 1 and "sys:getpid: the crossing" in gated.stderr

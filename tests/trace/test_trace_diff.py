@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from xperf_lab.errors import UsageError
-from xperf_lab.trace import diff, listing, model
+from xperf_lab.trace import diff, listing, store
 from xperf_lab.trace.align import align
 from xperf_lab.trace.fold import fold
 from xperf_lab.trace.isa import ISAS
@@ -129,7 +129,7 @@ def test_costly_instructions(arch, text, cost):
 @quick
 @given(programs)
 def test_a_file_reads_back_the_same(program):
-    assert model.from_document(json.loads(model.dumps(program)), "t") == program
+    assert store.from_document(json.loads(store.dumps(program)), "t") == program
 
 
 junk = st.recursive(
@@ -144,11 +144,11 @@ junk = st.recursive(
 @quick
 @given(st.data(), junk)
 def test_any_damaged_field_is_refused_or_shown(data, value):
-    document = model.to_document(trace("nop"))
+    document = store.to_document(trace("nop"))
     holder = data.draw(st.sampled_from([document, document["instructions"][0]]))
     holder[data.draw(st.sampled_from(sorted(holder)))] = value
     try:
-        found = model.from_document(document, "t.json")
+        found = store.from_document(document, "t.json")
     except UsageError as error:
         assert str(error).startswith("t.json: ")
     else:
@@ -166,7 +166,7 @@ def test_any_damaged_field_is_refused_or_shown(data, value):
     ],
 )
 def test_a_bad_file_is_named_with_its_cause(lab, tmp_path, damage, cause):
-    text = model.dumps(trace("nop"))
+    text = store.dumps(trace("nop"))
     (tmp_path / "a.json").write_text(text)
     (tmp_path / "b.json").write_text(damage(text))
     done = lab("compare", tmp_path / "a.json", tmp_path / "b.json")
@@ -176,8 +176,8 @@ def test_a_bad_file_is_named_with_its_cause(lab, tmp_path, damage, cause):
 
 def test_one_instruction_fails_a_gate(lab, tmp_path):
     base, new = tmp_path / "a.json", tmp_path / "b.json"
-    base.write_text(model.dumps(trace("nop")))
-    new.write_text(model.dumps(trace("nop", "lfence")))
+    base.write_text(store.dumps(trace("nop")))
+    new.write_text(store.dumps(trace("nop", "lfence")))
     done = lab("compare", base, new, "--fail-above", "0", "--json")
     assert done.returncode == 1
     row = json.loads(done.stdout)["rows"][-1]

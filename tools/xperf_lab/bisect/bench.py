@@ -16,7 +16,7 @@ from xperf_lab.errors import FailedError, LabError, UsageError
 from xperf_lab.files import read_text, write_atomic
 from xperf_lab.kernel import KernelSpec, PatchMismatch, series, source
 from xperf_lab.target import Job, Lab, Target, Variant
-from xperf_lab.trace import model
+from xperf_lab.trace import model, store
 
 
 class SeriesMisfitError(FailedError):
@@ -55,8 +55,8 @@ class Bench:
             target = self._prepared(commit)
             with self._testing(commit, "boot"):
                 trace = target.trace([self.probe])[0]
-            write_atomic(path, model.dumps(trace))
-        return model.load(path)
+            write_atomic(path, store.dumps(trace))
+        return store.load(path)
 
     def timings(self, base: str, new: str, rounds: int) -> tuple[results.Result, results.Result]:
         """Time two commits in turn, until each has so many boots."""

@@ -47,7 +47,7 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from xperf_lab.trace import listing, model
+    from xperf_lab.trace import listing, store
     from xperf_lab.trace.probe import find_sites
 
     if args.accel == "kvm":
@@ -64,9 +64,9 @@ def main(args: argparse.Namespace) -> int:
     for text in kernel_options.notes(variant.kernel.arch, variant.boot):
         ui.note(text)
     if to_file:
-        files.write_atomic(args.output, model.dumps(*traces))
+        files.write_atomic(args.output, store.dumps(*traces))
     if args.json or (args.output and not to_file):
-        print(model.dumps(*traces), end="")
+        print(store.dumps(*traces), end="")
     else:
         print("\n".join(map(listing.summary if to_file else listing.render, traces)), end="")
     return 0

@@ -15,7 +15,8 @@ from xperf_lab.results.text import listing as named
 from xperf_lab.trace import listing
 from xperf_lab.trace.align import Pair, align, function_of
 from xperf_lab.trace.isa import ISAS
-from xperf_lab.trace.model import Trace, load_all
+from xperf_lab.trace.model import Trace
+from xperf_lab.trace.store import load_all
 
 _CONTEXT = 2
 

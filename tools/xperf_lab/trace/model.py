@@ -1,21 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A trace, and the file that holds it."""
+"""The paths of a probe through the kernel, instruction by instruction."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from xperf_lab.errors import UsageError
-from xperf_lab.results import check_envelope, read_document
 from xperf_lab.results.model import ordered_spans
-from xperf_lab.results.shapes import read_as
 from xperf_lab.trace.isa import ISAS
-
-FORMAT = "xperf-trace"
-VERSION = 1
 
 UNKNOWN_SYMBOL = "[unknown]"
 
@@ -25,6 +18,8 @@ class Instruction:
     """One executed instruction. Each turn of a rep prefix is one, as exact mode counts.
 
     own: it is the instrument's, and an unpatched kernel would not run it.
+    placed: it jumps to a thunk, only because of where it lies in its cache line.
+    point: it is the stamp of the user's point of this name.
     """
 
     symbol: str
@@ -33,14 +28,33 @@ class Instruction:
     span: str
     source: str | None = None
     own: bool = False
+    placed: bool = False
+    point: str | None = None
+
+    @property
+    def net(self) -> bool:
+        """Whether net counts have it."""
+        return not (self.own or self.placed)
+
+    def lies_in(self, span: str) -> bool:
+        """Say whether it belongs to a span, to one of its parts, or to the "total"."""
+        return span in ("total", self.span, self.span.partition(".")[0])
+
+
+class _Tally(NamedTuple):
+    instruction: Instruction
+    times: int
+    # So many of those times were the turns of a rep after its first.
+    turns: int
 
 
 @dataclass(frozen=True)
 class Trace:
-    """One crossing.
+    """One path through the kernel.
 
     stamps says whether the spans were cut at the stamps or at symbols. user holds
-    the instructions of the stamped spans that ran in user mode, by span.
+    the instructions of the stamped spans that ran in user mode, by span. count is how many
+    crossings took this path. A probe's usual path has its rarer ones in others, commonest first.
     """
 
     probe: str
@@ -49,78 +63,86 @@ class Trace:
     instructions: tuple[Instruction, ...]
     user: dict[str, int] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
+    options: dict[str, str] = field(default_factory=dict)
+    count: int = 1
+    others: tuple["Trace", ...] = ()
+
+    @property
+    def paths(self) -> tuple["Trace", ...]:
+        """This path and the others."""
+        return (self, *self.others)
+
+    @property
+    def crossings(self) -> int:
+        """How many crossings took any of the paths."""
+        return sum(path.count for path in self.paths)
 
     def counts(self) -> dict[str, int]:
-        """Count the kernel's instructions by span, in crossing order, with their "total"."""
-        spans = ordered_spans([*(instruction.span for instruction in self.instructions), "total"])
-        return {span: len(self.within(span)) for span in spans}
+        """Count all instructions by span, in crossing order, with their "total"."""
+        spans = ordered_spans([*(row.instruction.span for row in self._tallies), "total"])
+        return {span: sum(row.times for row in self._of(span)) for span in spans}
 
     def within(self, span: str) -> list[Instruction]:
         """Return the instructions of a span and of its parts."""
-        return [i for i in self.instructions if span in ("total", i.span, i.span.partition(".")[0])]
+        return [one for one in self.instructions if one.lies_in(span)]
 
     def own(self, span: str = "total") -> int:
         """Count the instrument's instructions."""
-        return sum(instruction.own for instruction in self.within(span))
+        return sum(row.times for row in self._of(span) if row.instruction.own)
+
+    def placed(self, span: str = "total") -> int:
+        """Count the kernel's jumps to thunks that depend on where code lies."""
+        return sum(row.times for row in self._of(span) if row.instruction.placed)
 
     def net(self, span: str = "total") -> int:
         """Count the other instructions."""
-        return len(self.within(span)) - self.own(span)
+        return sum(row.times for row in self._of(span) if row.instruction.net)
+
+    def net_mean(self, span: str = "total") -> float:
+        """Return the net count, averaged over the crossings of all paths."""
+        return sum(path.net(span) * path.count for path in self.paths) / self.crossings
 
     def rep_turns(self, span: str = "total") -> int:
         """Count the turns that rep instructions take after their first."""
-        return self.net(span) - len(self._once(span))
+        return sum(row.turns for row in self._of(span) if row.instruction.net)
+
+    def functions(self) -> Counter[str]:
+        """Return the net count of each function."""
+        found: Counter[str] = Counter()
+        for instruction, times, _ in self._tallies:
+            if instruction.net:
+                found[instruction.symbol] += times
+        return found
 
     def costly(self, span: str = "total") -> Counter[str]:
-        """Count the instructions that cost far more than one, by class.  Ours are left out."""
-        return Counter(filter(None, (ISAS[self.arch].cost(one.text) for one in self._once(span))))
+        """Count the net instructions that cost far more than one, by class."""
+        found: Counter[str] = Counter()
+        for instruction, times, turns in self._of(span):
+            if instruction.net and (kind := ISAS[self.arch].cost(instruction.text)):
+                found[kind] += times - turns
+        return found
 
-    def _once(self, span: str) -> list[Instruction]:
-        """The kernel's own instructions, each once however many turns it takes."""
-        theirs = [one for one in self.within(span) if not one.own]
-        pairs = pairwise([None, *theirs])
-        return [one for last, one in pairs if one and not (one == last and one.text[:3] == "rep")]
+    def _of(self, span: str) -> list[_Tally]:
+        if span == "total":
+            return self._tallies
+        return self._by_span.get(span, [])
 
+    @cached_property
+    def _by_span(self) -> dict[str, list[_Tally]]:
+        found: dict[str, list[_Tally]] = {}
+        for row in self._tallies:
+            for span in {row.instruction.span, row.instruction.span.partition(".")[0]}:
+                found.setdefault(span, []).append(row)
+        return found
 
-def to_document(trace: Trace) -> dict[str, Any]:
-    """Return a trace as JSON-shaped data."""
-    document = {"format": FORMAT, "version": VERSION, **vars(trace)}
-    rows = [
-        {key: value for key, value in vars(one).items() if value is not None and value is not False}
-        for one in trace.instructions
-    ]
-    return document | {"instructions": rows}
-
-
-def dumps(trace: Trace, *more: Trace) -> str:
-    """Return the text of a trace file: one instruction a line, so that grep works on it."""
-    document = to_document(trace)
-    rows = ",\n".join("  " + json.dumps(row) for row in document.pop("instructions"))
-    head = "".join(f" {json.dumps(key)}: {json.dumps(value)},\n" for key, value in document.items())
-    rest = f',\n "more": [\n{",".join(map(dumps, more))} ]' if more else ""
-    return f'{{\n{head} "instructions": [\n{rows}\n ]{rest}\n}}\n'
-
-
-def load(path: Path) -> Trace:
-    """Read a trace file. Errors name the file and the cause."""
-    return from_document(read_document(path), str(path))
-
-
-def load_all(path: Path) -> list[Trace]:
-    """Read it with the traces of further probes, which it may hold under "more"."""
-    document = read_document(path)
-    more = document.get("more", [])
-    if not (isinstance(more, list) and all(isinstance(one, dict) for one in more)):
-        raise UsageError(f"{path}: more must be a list of traces")
-    return [from_document(one, str(path)) for one in (document, *more)]
-
-
-def from_document(document: dict[str, Any], origin: str) -> Trace:
-    """Check JSON-shaped data and return the trace in it. Unknown keys are passed over."""
-    check_envelope(document, origin, FORMAT, VERSION)
-    trace = read_as(Trace, document, f"{origin}: ")
-    if not trace.instructions:
-        raise UsageError(f"{origin}: the trace has no instructions")
-    if trace.arch not in ISAS:
-        raise UsageError(f"{origin}: arch must be {' or '.join(ISAS)}, not {trace.arch!r:.60}")
-    return trace
+    @cached_property
+    def _tallies(self) -> list[_Tally]:
+        # A long path has the same objects again and again, and hashing them would be slow.
+        times = Counter(map(id, self.instructions))
+        distinct = dict(zip(map(id, self.instructions), self.instructions, strict=True))
+        reps = {key for key, one in distinct.items() if one.text.startswith("rep")}
+        pairs = pairwise(self.instructions) if reps else ()
+        turns = Counter(
+            id(one) for last, one in pairs if id(one) in reps and (one is last or one == last)
+        )
+        return [_Tally(one, times[key], turns[key]) for key, one in distinct.items()]
