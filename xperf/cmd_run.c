@@ -106,19 +106,6 @@ static void add_probes(struct settings *settings, const char *text)
 	} while (*text++);
 }
 
-static void add_conditions(struct conditions *with, const char *text)
-{
-	char *rest = format("%s", text), *name;
-
-	while ((name = strsep(&rest, ","))) {
-		if (starts_with(name, "seccomp=")) {
-			seccomp_read(strchr(name, '=') + 1, &with->filter);
-			name = "seccomp";
-		}
-		with->set |= BIT(option_choice("--with", name, condition_names));
-	}
-}
-
 /* Returns false if there is nothing more to do. */
 static bool parse(int argc, char **argv, struct request *request)
 {
@@ -158,7 +145,7 @@ static bool parse(int argc, char **argv, struct request *request)
 			add_probes(s, optarg);
 			break;
 		case WITH:
-			add_conditions(&s->with, optarg);
+			option_conditions(optarg, &s->with);
 			break;
 		case 'c':
 			cpus = optarg;

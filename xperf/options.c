@@ -92,3 +92,16 @@ void option_cpus(const char *text, struct cpu_list *list)
 	for (int i = 0; i < list->count; i++)
 		cpus_pin(list->cpu[i]);
 }
+
+void option_conditions(const char *text, struct conditions *with)
+{
+	char *rest = format("%s", text), *name;
+
+	while ((name = strsep(&rest, ","))) {
+		if (starts_with(name, "seccomp=")) {
+			seccomp_read(strchr(name, '=') + 1, &with->filter);
+			name = "seccomp";
+		}
+		with->set |= BIT(option_choice("--with", name, condition_names));
+	}
+}

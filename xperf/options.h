@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "conditions/conditions.h"
 #include "os/cpus.h"
 
 /* Like getopt_long(), and stops at the first argument that is no option. */
@@ -25,5 +26,8 @@ void option_output(const char *text, const char **path, bool *json);
 
 /* A list, or "all"; every CPU in it has been tried. */
 void option_cpus(const char *text, struct cpu_list *list);
+
+/* Adds a list such as "audit,seccomp=FILE". */
+void option_conditions(const char *text, struct conditions *with);
 
 #endif

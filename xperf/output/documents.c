@@ -3,9 +3,8 @@
 #include <math.h>
 
 #include "check/check.h"
-#include "output/json.h"
+#include "output/documents.h"
 #include "output/output.h"
-#include "record/recording.h"
 #include "util.h"
 
 double corrected(const struct clock *clock, enum span span, const struct span_summary *summary)
@@ -153,10 +152,9 @@ static void put_settings(struct json *json, const struct settings *settings)
 	json_close(json, '}');
 }
 
-static void put_span(struct json *json, const struct clock *clock, enum span span,
-		     const struct span_summary *s, struct estimate net)
+void put_figures(struct json *json, const struct clock *clock, enum span span,
+		 const struct span_summary *s, struct estimate net)
 {
-	json_open(json, span_names[span], '{');
 	json_number(json, "estimate", s->estimate.value);
 	if (!isnan(net.value))
 		json_number(json, "net", net.value);
@@ -187,20 +185,22 @@ static void put_span(struct json *json, const struct clock *clock, enum span spa
 		json_close(json, ']');
 	}
 	json_close(json, ']');
-	json_close(json, '}');
 }
 
 static void put_spans(struct json *json, const char *key, const struct clock *clock,
 		      const struct summary *summary, const struct probe_result *result)
 {
 	json_open(json, key, '{');
-	for_each_span(span, summary->spans)
-		put_span(json, clock, span, &summary->span[span],
-			 result ? result->net.span[span] : NO_ESTIMATE);
+	for_each_span(span, summary->spans) {
+		json_open(json, span_names[span], '{');
+		put_figures(json, clock, span, &summary->span[span],
+			    result ? result->net.span[span] : NO_ESTIMATE);
+		json_close(json, '}');
+	}
 	json_close(json, '}');
 }
 
-static void put_dropped(struct json *json, const struct summary *summary)
+void put_dropped(struct json *json, const struct summary *summary)
 {
 	json_open(json, "dropped", '{');
 	for (int drop = 0; drop < DROP_COUNT; drop++)
@@ -244,44 +244,6 @@ static void put_probe(struct json *json, const struct clock *clock,
 	json_close(json, '}');
 }
 
-static void put_row(struct json *json, const struct clock *clock, const struct row *row)
-{
-	json_open(json, row->name, '{');
-	json_number(json, "samples", row->summary.samples);
-	json_number(json, "calls", row->calls);
-	json_number(json, "errors", row->errors);
-	put_dropped(json, &row->summary);
-	json_open(json, "spans", '{');
-	for_each_span(span, row->summary.spans) {
-		const struct span_summary *s = &row->summary.span[span];
-		/* Each of the three spans holds one stamp's worth of the instrument. */
-		double stamps = span == SPAN_TOTAL ? 3 : span == SPAN_ASLEEP ? NAN : 1;
-
-		put_span(json, clock, span, s,
-			 (struct estimate){ s->estimate.value - stamps * clock->empty_span, NAN });
-	}
-	json_close(json, '}');
-	json_close(json, '}');
-}
-
-static void put_recording(struct json *json, const struct run *run)
-{
-	const struct recording *recording = run->recording;
-
-	json_open(json, "recording", '{');
-	json_open_line(json, "command", '[');
-	for (char * const *word = recording->command; *word; word++)
-		json_string(json, NULL, *word);
-	json_close(json, ']');
-	json_number(json, "status", recording->status);
-	json_number(json, "crossing_share", recording_share(run));
-	json_number(json, "lost", recording->lost);
-	json_number(json, "unfinished", recording->unfinished);
-	json_number(json, "privileged", recording->privileged);
-	json_number(json, "unsupported", recording->unsupported);
-	json_close(json, '}');
-}
-
 static void put_machine(struct json *json, const struct run *run, bool measured)
 {
 	if (run->clock.counter)
@@ -315,8 +277,8 @@ static void put_run(struct json *json, const struct run *run)
 	for (result = run->results; result < end; result++)
 		if (!result->skipped)
 			put_probe(json, &run->clock, result);
-	for (unsigned int i = 0; run->recording && i < run->recording->row_count; i++)
-		put_row(json, &run->clock, &run->recording->rows[i]);
+	if (run->recording)
+		put_rows(json, run);
 	json_close(json, '}');
 	json_open(json, "skipped", '{');
 	for (result = run->results; result < end; result++)

@@ -11,7 +11,7 @@
 #include "util.h"
 
 /* Renaming would replace a device, a pipe or the log that a shell has opened, not write to it. */
-static bool is_special(const char *path)
+bool file_is_special(const char *path)
 {
 	struct stat status;
 
@@ -54,7 +54,7 @@ static int foresee_error(const char *path)
 			return EISDIR;
 		if (access(path, W_OK))
 			return errno;
-		if (is_special(path))
+		if (file_is_special(path))
 			return 0;
 	} else if (errno != ENOENT || !*path) {
 		return errno;
@@ -103,7 +103,7 @@ static bool file_write(const char *path, const char *data, size_t size)
 {
 	int error;
 
-	if (is_special(path)) {
+	if (file_is_special(path)) {
 		error = write_and_close(open(path, O_WRONLY | O_APPEND), data, size, false);
 	} else {
 		const char *target = resolve(path);

@@ -42,6 +42,9 @@ bool file_print(const char *path, void (*print)(FILE *out, const struct run *run
 		const struct run *runs, int count);
 bool stdout_flush(void);
 
+/* Whether writing to it again would add to it, and not replace it */
+bool file_is_special(const char *path);
+
 /* The estimate less the empty bracket, or NAN where that means nothing */
 double corrected(const struct clock *clock, enum span span, const struct span_summary *summary);
 
