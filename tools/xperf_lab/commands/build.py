@@ -22,7 +22,7 @@ def add_parser(subparsers: Subparsers) -> None:
         "changed since an earlier build is compiled.",
         epilog=EPILOG,
     )
-    options.add_kernel_options(parser)
+    options.add_build_options(parser)
     package.add(parser)
     parser.set_defaults(func=main)
 

@@ -15,6 +15,7 @@ from xperf_lab.options.declared import (
     BOOT,
     BOOTS,
     BOX,
+    BUILD,
     EMULATOR,
     KERNEL,
     OPTIONS,
@@ -31,8 +32,13 @@ def add(parser: argparse._ActionsContainer, names: Iterable[str]) -> None:
         OPTIONS[name].add_to(parser)
 
 
-def add_kernel_options(parser: argparse.ArgumentParser) -> None:
+def add_build_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that say which kernel to build."""
+    add(parser.add_argument_group("kernel options"), keys(BUILD))
+
+
+def add_kernel_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that say which kernel to boot: one to build, or an image."""
     add(parser.add_argument_group("kernel options"), keys(KERNEL))
 
 

@@ -34,7 +34,7 @@ def add_parser(subparsers: Subparsers) -> None:
         description=DESCRIPTION,
         epilog=EPILOG,
     )
-    options.add_kernel_options(parser)
+    options.add_build_options(parser)
     options.add_boot_options(parser)
     parser.set_defaults(func=main)
 

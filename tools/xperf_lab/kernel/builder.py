@@ -4,43 +4,20 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from xperf_lab import files, ui
-from xperf_lab.kernel import cache, config, harden, losses, pool, repair, slim, symbols
-from xperf_lab.kernel.arch import ARCHES
+from xperf_lab import ui
+from xperf_lab.kernel import cache, config, harden, images, losses, pool, repair, slim, symbols
+from xperf_lab.kernel.model import Kernel
 from xperf_lab.kernel.recipe import Recipe, prepare
 from xperf_lab.kernel.spec import KernelSpec
 from xperf_lab.kernel.workdir import Workspace
 
 
-@dataclass(frozen=True)
-class Kernel:
-    """A finished kernel in the cache."""
-
-    image: Path
-    vmlinux: Path
-    config: Path
-    log: Path  # of the make that finished it, so only of what had to be compiled
-    arch: str
-    release: str
-    stamps: bool
-    origin: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
-
-    @property
-    def cross_compile(self) -> str:
-        """The prefix of the binutils that can read it."""
-        return ARCHES[self.arch].cross_compile
-
-    def describe(self) -> dict[str, Any]:
-        """Return what went into it, for the "build" object of a result."""
-        return dict(self.origin)
-
-
 def build(spec: KernelSpec) -> Kernel:
     """Return the kernel for a spec, compiling only what the cache lacks."""
+    if spec.image:
+        return images.load(spec.image)
     recipe = prepare(spec)
     kernel = find(recipe) or _build(recipe)
     _check(recipe, kernel.config)
@@ -50,6 +27,11 @@ def build(spec: KernelSpec) -> Kernel:
     if spec.harden and (removed := harden.savings(kernel.vmlinux)):
         ui.note(removed)
     return kernel
+
+
+def identity(spec: KernelSpec) -> str:
+    """Return a name that changes whenever the spec's kernel may, without compiling it."""
+    return str(images.load(spec.image).origin["id"]) if spec.image else prepare(spec).key
 
 
 def _build(recipe: Recipe) -> Kernel:
@@ -155,16 +137,15 @@ def _store(space: Workspace, log: str) -> None:
 
 def _kernel(recipe: Recipe, record: cache.Record) -> Kernel:
     entry, spec = _entry(recipe), recipe.spec
-    options = config.read_own(entry / "config")
-    stamps = options.get("CONFIG_XPERF") == "y"
+    configured = config.describe(entry / "config")
+    stamps = configured["options"].get("CONFIG_XPERF") == "y"
     origin = {
         "id": recipe.key,
         "kernel": recipe.source.version,
         "stamps": stamps,
         "compiler": recipe.compiler,
         "cflags": spec.cflags,
-        "config_sha256": files.sha256_file(entry / "config"),
-        "options": {name: value for name, value in options.items() if value != config.UNSET},
+        **configured,
         "slim": spec.slim,
         "patches": [Path(path).name for path in spec.patches],
     }

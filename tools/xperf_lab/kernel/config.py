@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from xperf_lab import files, resources, ui
 from xperf_lab.errors import UsageError
@@ -102,6 +103,16 @@ def read(path: Path) -> dict[str, str]:
 def read_own(path: Path) -> dict[str, str]:
     """Return the options of a configuration that kbuild wrote."""
     return values(read_own_settings(path))
+
+
+def describe(path: Path) -> dict[str, Any]:
+    """Return what a result's "build" says of a kernel's config: nothing, if the file is empty."""
+    if not (options := read_own(path)):
+        return {}
+    return {
+        "config_sha256": files.sha256_file(path),
+        "options": {name: value for name, value in options.items() if value != UNSET},
+    }
 
 
 def arch_of(options: Mapping[str, str]) -> str | None:

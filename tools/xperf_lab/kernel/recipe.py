@@ -108,6 +108,8 @@ def _shapes_small_kernel(setting: Setting) -> bool:
 
 def prepare(spec: KernelSpec) -> Recipe:
     """Read the inputs, the cheap ones first so that a mistake shows at once."""
+    if spec.image:
+        raise UsageError(f"this needs a kernel's source, and {spec.image} is a compiled kernel")
     base = _read_base(spec.config) if spec.config else None
     if base:
         config.require_arch(base, spec.arch)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What the user asked to have built."""
+"""What the user asked to have built, or brought ready to boot."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,9 +27,12 @@ class KernelSpec:
     entry_work: bool = False  # add to config what recording and xperf's --with need
     harden: tuple[str, ...] = ()  # transforms of kR^X
     harden_seed: int = 0
+    image: Path | None = None  # a compiled kernel, in place of all the above; see image_spec()
 
     def title(self, version: str = "") -> str:
         """Return a few words for messages and listings."""
+        if self.image:
+            return f"{self.image.name} {self.arch}"
         words = [version or self.kernel, self.arch]
         if not self.stamps:
             words.append("no-stamps")

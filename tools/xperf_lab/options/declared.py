@@ -50,7 +50,7 @@ class Option:
 _MODELS = ", ".join(arch.cpu_model for arch in ARCHES.values())
 
 # fmt: off
-KERNEL = (
+BUILD = (
     Option("kernel", kinds.SOURCE, "LINE|DIR|TARBALL",
            "a line or release to fetch, or your own source, which is only read "
            f"(default: {DEFAULT_LINE}; bisect has none)"),
@@ -77,6 +77,9 @@ KERNEL = (
     Option("cc", TEXT, "COMPILER",
            "compile with this, not gcc; clang means LLVM=1 where LLVM's binutils are installed"),
 )
+IMAGE = Option("image", FILE, "FILE",
+               "build nothing, and count in this vmlinuz, Image, vmlinux, .deb or .rpm")
+KERNEL = (*BUILD, IMAGE)
 # These apply to every kind of machine.
 BOOT = (
     Option("append", kinds.TEXTS, "TEXT", "add this to the kernel command line; repeatable"),

@@ -7,10 +7,24 @@ from typing import Any
 from xperf_lab.box import BoxSpec
 from xperf_lab.errors import UsageError
 from xperf_lab.job import Job
-from xperf_lab.kernel import KernelSpec, harden
-from xperf_lab.options.declared import BOOT, BOX, EMULATOR, KERNEL, WHERE, XPERF, Option, Values
+from xperf_lab.kernel import KernelSpec, harden, image_spec
+from xperf_lab.options.declared import (
+    BOOT,
+    BOX,
+    BUILD,
+    EMULATOR,
+    IMAGE,
+    KERNEL,
+    OPTIONS,
+    WHERE,
+    XPERF,
+    Option,
+    Values,
+)
 from xperf_lab.target import Variant
 from xperf_lab.vm import BootSpec
+
+_BUILDING = [option for option in BUILD if option.key != "arch"]
 
 
 def _fields(values: Values, *groups: Iterable[Option]) -> Values:
@@ -22,8 +36,37 @@ def names_box(values: Values) -> bool:
     return any(_fields(values, WHERE).values())
 
 
-def kernel_spec(values: Values) -> KernelSpec:
+def _flag(option: Option) -> str:
+    return option.flag
+
+
+def displaced_by(changes: Values) -> list[str]:
+    """Return the keys that a variant does not inherit, since it has its own image or source."""
+    if IMAGE.key in changes:
+        return [option.key for option in _BUILDING]
+    return [IMAGE.key] if "kernel" in changes else []
+
+
+def _image(values: Values, spell: Callable[[Option], str]) -> KernelSpec:
+    for option in _BUILDING:
+        # An image has no stamps anyway.
+        if values.get(option.key):
+            raise UsageError(
+                f"{spell(IMAGE)} is a compiled kernel, and {spell(option)} is for one to build"
+            )
+    spec = image_spec(values[IMAGE.key])
+    if values.get("arch", spec.arch) != spec.arch:
+        arch = spell(OPTIONS["arch"])
+        raise UsageError(
+            f"{spec.image} is a kernel for {spec.arch}, but {arch} is {values['arch']}"
+        )
+    return spec
+
+
+def kernel_spec(values: Values, spell: Callable[[Option], str] = _flag) -> KernelSpec:
     """Return what the kernel options ask for."""
+    if IMAGE.key in values:
+        return _image(values, spell)
     fields = _fields(values, KERNEL)
     fields["harden"] = harden.parse(values.get("harden", ()))
     fields["cflags"] = " ".join(values.get("cflags", ()))
@@ -33,7 +76,7 @@ def kernel_spec(values: Values) -> KernelSpec:
 def variant(
     name: str,
     values: Values,
-    spell: Callable[[Option], str] = lambda option: option.flag,
+    spell: Callable[[Option], str] = _flag,
     **box_fields: Any,
 ) -> Variant:
     """Return what the options ask for.  spell names an option in a refusal."""
@@ -44,7 +87,7 @@ def variant(
             if values.get(option.key, default) != default:
                 raise UsageError(f"{spell(option)} {why}")
 
-    kernel, append = kernel_spec(values), " ".join(values.get("append", ())).strip()
+    kernel, append = kernel_spec(values, spell), " ".join(values.get("append", ())).strip()
     fields = _fields(values, BOOT)
     fields.pop("append", None)
     if names_box(values) or box_fields.get("local"):
@@ -53,7 +96,9 @@ def variant(
         return Variant(name, kernel, BootSpec(append), BoxSpec(**fields))
     refuse(BOX, BoxSpec, "needs {}, {} or {}".format(*map(spell, WHERE)))
     fields |= _fields(values, EMULATOR)
-    return Variant(name, kernel, BootSpec(append, **fields))
+    found = Variant(name, kernel, BootSpec(append, **fields))
+    # Under KVM, a kernel without stamps would give totals only.
+    return found.counting() if kernel.image else found
 
 
 def job(values: Values, **more: Any) -> Job:

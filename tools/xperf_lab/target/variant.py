@@ -32,6 +32,8 @@ class Variant:
     def __post_init__(self) -> None:
         if self.box is None:
             return
+        if self.kernel.image:
+            raise UsageError("an image boots in an emulator, not on a box")
         if self.boot != BootSpec(self.boot.append):
             raise UsageError("of the boot options, a box takes only append")
         if not self.builds and self.kernel != KernelSpec(arch=self.kernel.arch):
@@ -39,13 +41,19 @@ class Variant:
 
     @property
     def builds(self) -> bool:
-        """Whether its kernel is built, and is not one that a box has installed."""
-        return self.box is None or self.box.builds
+        """Whether its kernel is built, and is neither an image nor one that a box has installed."""
+        return self.box.builds if self.box else not self.kernel.image
 
     @property
     def counts_instructions(self) -> bool:
         """Whether it is sure to run in exact mode."""
         return not self.box and likely_accel(self.kernel.arch, self.boot) == "exact"
+
+    def counting(self) -> "Variant":
+        """Return it in exact mode, unless it is on a box or asks for an accelerator."""
+        if self.box or self.boot.accel != "auto":
+            return self
+        return replace(self, boot=replace(self.boot, accel="exact"))
 
     def job(self, shared: Job) -> Job:
         """Return the job that this variant runs."""
@@ -57,7 +65,12 @@ class Variant:
 
 
 def with_kernels_for(job: Job, variants: Sequence[Variant]) -> list[Variant]:
-    """If one variant's kernel needs entry-work.config, all get it, so that they still compare."""
+    """If one variant's kernel needs entry-work.config, all get it, so that they still compare.
+
+    For the same reason, all count instructions if one is an image.
+    """
+    if any(variant.kernel.image for variant in variants):
+        variants = [variant.counting() for variant in variants]
     if job.program and not all(variant.kernel.stamps for variant in variants):
         raise UsageError("a recording needs a kernel with stamps")
     if not any(variant.job(job).needs_entry_work for variant in variants):
