@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from xperf_lab import ui
 from xperf_lab.kernel import cache, config, harden, images, losses, pool, repair, slim, symbols
@@ -12,6 +13,15 @@ from xperf_lab.kernel.model import Kernel
 from xperf_lab.kernel.recipe import Recipe, prepare
 from xperf_lab.kernel.spec import KernelSpec
 from xperf_lab.kernel.workdir import Workspace
+
+
+class Outlook(NamedTuple):
+    """What build() would return, as far as that shows without compiling."""
+
+    title: str
+    version: str
+    image: Path
+    is_ready: bool
 
 
 def build(spec: KernelSpec) -> Kernel:
@@ -32,6 +42,15 @@ def build(spec: KernelSpec) -> Kernel:
 def identity(spec: KernelSpec) -> str:
     """Return a name that changes whenever the spec's kernel may, without compiling it."""
     return str(images.load(spec.image).origin["id"]) if spec.image else prepare(spec).key
+
+
+def outlook(spec: KernelSpec) -> Outlook:
+    """Say which kernel a spec gives, and whether it is in the cache."""
+    if spec.image:
+        kernel = images.load(spec.image)
+        return Outlook(f"{kernel.release} {kernel.arch}", kernel.release, kernel.image, True)
+    recipe = prepare(spec)
+    return Outlook(recipe.title, recipe.source.version, image_path(recipe), bool(find(recipe)))
 
 
 def _build(recipe: Recipe) -> Kernel:

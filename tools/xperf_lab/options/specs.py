@@ -47,6 +47,12 @@ def displaced_by(changes: Values) -> list[str]:
     return [IMAGE.key] if "kernel" in changes else []
 
 
+def arch_of_images(sections: Iterable[Values]) -> str | None:
+    """Return the architecture of the first image that any of these options name."""
+    paths = (values[IMAGE.key] for values in sections if IMAGE.key in values)
+    return next((image_spec(path).arch for path in paths), None)
+
+
 def _image(values: Values, spell: Callable[[Option], str]) -> KernelSpec:
     for option in _BUILDING:
         # An image has no stamps anyway.
