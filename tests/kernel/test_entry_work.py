@@ -7,9 +7,9 @@ import pytest
 from tests.results.schema import checked_runs
 
 from xperf_lab import results, vm
+from xperf_lab.count import traces
 from xperf_lab.kernel import DEFAULT_LINE, config
 from xperf_lab.trace import store
-from xperf_lab.trace.record import record_all
 
 pytestmark = pytest.mark.full
 one_line = pytest.mark.parametrize("line", [DEFAULT_LINE], indirect=True)
@@ -127,7 +127,7 @@ def test_interrupts_are_split(measure):
 def test_a_trace_follows_them_as_the_stamps_do(stamped, boot_on, probe):
     boot = boot_on("switch")
     spans = vm.measure(stamped, boot, ["--probe", probe])["runs"][0]["probes"][probe]["spans"]
-    counts = record_all(stamped, boot, [probe])[0].counts()
+    counts = traces(stamped, boot, [probe])[0].counts()
     print(counts, {span: figures["p50"] for span, figures in spans.items()})
     assert counts["entry"] == spans["entry"]["p50"] and counts["exit"] == spans["exit"]["p50"]
     # What the timer and the scheduler have to do differs from one time to the next.
@@ -136,7 +136,7 @@ def test_a_trace_follows_them_as_the_stamps_do(stamped, boot_on, probe):
 
 @one_line
 def test_a_trace_waits_for_a_call_that_leaves_the_cpu_idle(stamped, boot_on):
-    trace = record_all(stamped, boot_on("switch"), ["sys:nanosleep(buf,0)"])[0]
+    trace = traces(stamped, boot_on("switch"), ["sys:nanosleep(buf,0)"])[0]
     symbols = {step.symbol for step in trace.instructions}
     assert {"schedule", "hrtimer_nanosleep"} <= symbols and "do_idle" not in symbols
 

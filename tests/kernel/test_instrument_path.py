@@ -6,9 +6,9 @@ from itertools import takewhile
 
 import pytest
 
+from xperf_lab.count import traces
 from xperf_lab.job import Job
 from xperf_lab.trace.isa import ISAS
-from xperf_lab.trace.record import record_all
 
 READ = {"x86_64": r"rdtsc", "arm64": r"mrs\s.*cntvct_el0"}
 FENCE = {"x86_64": "lfence", "arm64": "isb"}
@@ -16,7 +16,7 @@ FENCE = {"x86_64": "lfence", "arm64": "isb"}
 
 @pytest.fixture(scope="module", params=["syscall-null", "fault-null"])
 def steps(request, stamped, boot_on):
-    return record_all(stamped, boot_on("switch"), [request.param])[0].instructions
+    return traces(stamped, boot_on("switch"), [request.param])[0].instructions
 
 
 def test_each_inner_stamp_has_a_fence_on_both_sides(stamped, steps):
@@ -40,9 +40,7 @@ def test_its_own_calls_and_returns_all_lie_in_its_own_span(steps):
 
 def test_the_finer_stamps_make_no_call_either(stamped, boot_on):
     """One that the compiler puts there would cost every thread a register."""
-    for trace in record_all(
-        stamped, boot_on("switch"), ["syscall", "fault-null"], Job(detail=True)
-    ):
+    for trace in traces(stamped, boot_on("switch"), ["syscall", "fault-null"], Job(detail=True)):
         calls = [s for s in trace.instructions if s.own and ISAS[stamped.arch].call.match(s.text)]
         assert [(s.span, s.text) for s in calls if s.span != "instrument"] == []
         assert calls

@@ -3,10 +3,10 @@
 
 import pytest
 
-from xperf_lab import vm
+from xperf_lab import count
 from xperf_lab.kernel import DEFAULT_LINE, KernelSpec, build
 from xperf_lab.target import Job, Lab, Variant
-from xperf_lab.trace import net_counts
+from xperf_lab.trace.probe import find_sites
 
 pytestmark = pytest.mark.full
 one_line = pytest.mark.parametrize("line", [DEFAULT_LINE], indirect=True)
@@ -23,6 +23,11 @@ PROBES = (
     "fault-prot,trap,read,write,open,close,fstat,select,sigaction",
     "mmap,munmap",
 )
+
+
+def user_code(arch, probe):
+    """The probe's own instructions, which raw counts have and net counts do not."""
+    return sum(find_sites(arch, [probe])[0].user.values())
 
 
 @pytest.fixture
@@ -52,13 +57,15 @@ def test_a_syscall_pays_little(stamped, reference, routes, counts, tallied):
             assert 0 < dormant <= DORMANT_LIMIT and dormant < unarmed <= UNARMED_LIMIT, route
             spans = found["spans"]
             inner = sum(spans[name]["estimate"] for name in ("entry", "handler", "exit"))
-            assert inner + spans["u2k"]["net"] + spans["k2u"]["net"] - base <= INNER_LIMIT, route
+            outer = spans["u2k"]["net"] + spans["k2u"]["net"] + user_code(stamped.arch, probe)
+            assert inner + outer - base <= INNER_LIMIT, route
 
 
 def test_net_totals_are_those_of_an_unpatched_kernel(line, reference, counts, tallied):
     # Elsewhere a signal's frame and a mapping cost more or less with the layout of each boot.
     errors = {
         name: probe["spans"]["total"]["net"]
+        + user_code(reference.arch, name)
         - counts(reference, "switch", "--probe", probes)[name]["total"]
         for probes in PROBES[: None if line == DEFAULT_LINE else 1]
         for name, probe in tallied("switch", "--probe", probes).items()
@@ -72,14 +79,14 @@ def test_every_way_of_measuring_gives_the_same_net_total_and_classes(
     reference, routes, boot_on, tallied
 ):
     probes = "--probe", "syscall,trap"
-    boot = boot_on(routes[-1])
-    (run,) = vm.measure(reference, boot, probes)["runs"]
-    without = net_counts.added(run, net_counts.traces_of(reference, boot, Job(), run))["probes"]
+    without = {
+        t.probe: t for t in count.traces(reference, boot_on(routes[-1]), ["syscall", "trap"])
+    }
     for words, append in (([], ""), (["--detail"], ""), (["--no-split"], ""), ([], "xperf=off")):
         for name, probe in tallied(routes[-1], *probes, *words, append=append).items():
             spans, expected = probe["spans"], without[name]
-            assert abs(spans["total"]["net"] - expected["spans"]["total"]["net"]) <= NET_ERROR
-            assert probe["costly"]["total"] == expected["costly"]["total"]
+            assert abs(spans["total"]["net"] - expected.net()) <= NET_ERROR
+            assert probe["costly"]["total"] == expected.costly()
             for whole in ("entry", "exit") if words == ["--detail"] else ():
                 parts = [
                     span["net"] for part, span in spans.items() if part.startswith(f"{whole}.")

@@ -85,7 +85,6 @@ def test_run_prints_the_split_and_saves_each_boot(kernel, lab, tmp_path):
     assert done.returncode == 0, done.stderr
     assert all(word in done.stdout for word in (*SPANS, "total", "not latencies"))
     assert "\033" not in done.stdout + done.stderr
-    assert ("Exact mode added indirect_target" in done.stdout) == (kernel.arch == "x86_64")
 
     first, second = checked_runs(saved.read_text())
     assert first["boot"] != second["boot"]

@@ -7,9 +7,9 @@ import re
 import pytest
 
 from xperf_lab import vm
+from xperf_lab.count import traces
 from xperf_lab.errors import UsageError
 from xperf_lab.kernel import KernelSpec, build, config, configure, slim
-from xperf_lab.trace.record import record_all
 
 # Each option's value, where it is defined, and whether it stays.
 OPTIONS = {
@@ -107,7 +107,7 @@ def test_a_trace_finds_its_way_under_kaslr(cloud):
 
     (run,) = vm.measure(kernel, boot, ["--probe", "syscall"])["runs"]
     spans = run["probes"]["syscall"]["spans"]
-    (trace,) = record_all(kernel, boot, ["syscall"])
+    (trace,) = traces(kernel, boot, ["syscall"])
     inner = ("entry", "handler", "instrument", "exit")
     assert [trace.counts()[span] for span in inner] == [spans[span]["p50"] for span in inner]
     assert any("sys_getppid" in step.symbol for step in trace.instructions)

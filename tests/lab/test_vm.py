@@ -106,15 +106,9 @@ def test_the_users_xperf_option_replaces_ours():
     assert xperf_words(boot_for(BootSpec(), ["--counter", "cycles"])) == ["xperf=cycles"]
 
 
-def test_a_mitigation_that_exact_mode_turns_off_is_named():
-    (note,) = kernel_options.notes("x86_64", BootSpec(accel="exact"))
-    assert "indirect_target_selection=off" in note
-    assert (
-        kernel_options.notes("x86_64", BootSpec("indirect_target_selection=on", accel="exact"))
-        == []
-    )
-    assert kernel_options.notes("x86_64", BootSpec(accel="kvm")) == []
-    assert kernel_options.notes("arm64", BootSpec(accel="exact")) == []
+def test_exact_mode_leaves_the_mitigations_to_the_kernel():
+    exact = qemu.command_line("x86_64", BootSpec(accel="exact"), stamps=True)
+    assert "indirect_target_selection" not in exact and "mitigations" not in exact
 
 
 @pytest.mark.parametrize(

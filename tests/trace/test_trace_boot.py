@@ -7,10 +7,10 @@ import pytest
 from tests.results.schema import checked_runs
 
 from xperf_lab import vm
+from xperf_lab.count import traces
 from xperf_lab.errors import FailedError, UnsupportedError
 from xperf_lab.results import costly
 from xperf_lab.trace import diff
-from xperf_lab.trace.record import record_all
 
 pytestmark = pytest.mark.boot
 
@@ -23,7 +23,7 @@ TABLES = {"x86_64": ("pti=off", "pti=on"), "arm64": ("kpti=0", "kpti=1")}
 def check_witness(kernel, probe, append):
     boot = vm.BootSpec(append, accel="exact", timeout=STEPPING)
     stamped = vm.measure(kernel, boot, ["--probe", probe])["runs"][0]["probes"][probe]["spans"]
-    trace = record_all(kernel, boot, [probe])[0]
+    trace = traces(kernel, boot, [probe])[0]
     user = trace.user | {"total": sum(trace.user.values())}
     counted = {span: count + user.get(span, 0) for span, count in trace.counts().items()}
     assert len(counted) == 7
@@ -73,7 +73,7 @@ def test_pti_reads_as_two_page_table_switches(lab, kernel, tmp_path):
 @pytest.mark.full
 @pytest.mark.parametrize("probe", ["syscall", "syscall-null", "fault", "trap", "open-close"])
 def test_without_stamps_the_symbols_give_the_spans(kernel, probe):
-    trace = record_all(kernel, vm.BootSpec("xperf=off", timeout=STEPPING), [probe])[0]
+    trace = traces(kernel, vm.BootSpec("xperf=off", timeout=STEPPING), [probe])[0]
     spans = [instruction.span for instruction in trace.instructions]
     order = [span for span, before in zip(spans, [None, *spans], strict=False) if span != before]
     if (kernel.arch, probe) == ("x86_64", "syscall-null"):
@@ -86,20 +86,20 @@ def test_without_stamps_the_symbols_give_the_spans(kernel, probe):
 
 @pytest.mark.full
 def test_two_boots_give_the_same_trace(kernel):
-    first, second = (record_all(kernel, vm.BootSpec(), ["syscall"])[0] for _ in range(2))
+    first, second = (traces(kernel, vm.BootSpec(), ["syscall"])[0] for _ in range(2))
     assert diff.to_json(first, second)["changes"] == []
 
 
 @pytest.mark.full
 def test_xperfs_refusal_is_passed_on(kernel):
     with pytest.raises(UnsupportedError, match="needs kernel stamps"):
-        record_all(kernel, vm.BootSpec("xperf=off"), ["fault-null"])[0]
+        traces(kernel, vm.BootSpec("xperf=off"), ["fault-null"])[0]
 
 
 @pytest.mark.full
 def test_a_panic_ends_it_with_the_console(kernel):
     with pytest.raises(FailedError, match="Kernel panic"):
-        record_all(kernel, vm.BootSpec("rdinit=/missing"), ["syscall"])[0]
+        traces(kernel, vm.BootSpec("rdinit=/missing"), ["syscall"])[0]
 
 
 def test_a_run_has_net_counts_and_costly_classes(lab, kernel):
@@ -129,7 +129,7 @@ def test_the_gate_on_results_sees_a_nop_become_verw(lab, kernel, tmp_path):
 @pytest.mark.parametrize("arch", ["x86_64"], indirect=True)
 def test_calls_into_the_padding_of_functions_do_not_mislead_it(kernel):
     boot = vm.BootSpec("spectre_v2=retpoline retbleed=stuff", timeout=STEPPING)
-    trace = record_all(kernel, boot, ["fault"])[0]
+    trace = traces(kernel, boot, ["fault"])[0]
     assert trace.stamps and trace.instructions[0].symbol == "asm_exc_page_fault"
 
 

@@ -8,7 +8,7 @@ import pytest
 from xperf_lab.errors import FailedError
 from xperf_lab.kernel import ARCHES
 from xperf_lab.trace import spans
-from xperf_lab.trace.decode import Decoded, _arm64_refused, decode, disassemble
+from xperf_lab.trace.decode import Decoded, Decoder, _arm64_refused, disassemble, guess_slide
 from xperf_lab.trace.elf import Image
 from xperf_lab.trace.isa import ISAS
 from xperf_lab.trace.lines import source_lines
@@ -78,7 +78,8 @@ def link(folder, arch, source, *flags):
 def run(image, arch, places):
     """places maps each address at which an instruction ran to where it was linked."""
     code = {pc: image.code(linked, ISAS[arch].longest) for pc, linked in places.items()}
-    return [(d.symbol, d.offset, d.text) for d in decode(arch, image, list(places), code)]
+    decoder = Decoder(arch, image, code, guess_slide(arch, image, list(places), code))
+    return [(d.symbol, d.offset, d.text) for d in decoder.decode(list(places))]
 
 
 @pytest.mark.parametrize("slide", [0, 0x1A200000])
@@ -97,15 +98,15 @@ def test_x86_operands_get_names_wherever_kaslr_put_the_kernel(tmp_path, slide):
 def test_arm64_variables_and_the_trampolines_second_mapping(tmp_path, slide):
     image = link(tmp_path, "arm64", ARM64)
     start = image.addresses["start_kernel"]
-    places = {address + slide: address for address in range(start, start + 20, 4)}
-    places[0xFFFFFBFFFDBF9000] = image.addresses["tramp_exit"]
+    places = {0xFFFFFBFFFDBF9000: image.addresses["tramp_exit"]}
+    places |= {address + slide: address for address in range(start, start + 20, 4)}
     assert run(image, "arm64", places) == [
+        ("tramp_exit", 0, "msr ttbr1_el1, x29"),
         ("start_kernel", 0, "bl <helper>"),
         ("helper", 0, f"adrp x1, #{image.addresses['counter'] + slide:#x}"),
         ("helper", 4, "ldr x0, [x1, :lo12:<counter+0x8>]"),
         ("helper", 8, "mov x1, x2"),
         ("helper", 12, "ldr x0, [x1, #8]"),
-        ("tramp_exit", 0, "msr ttbr1_el1, x29"),
     ]
 
 

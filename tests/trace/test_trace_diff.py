@@ -152,7 +152,7 @@ def test_any_damaged_field_is_refused_or_shown(data, value):
     except UsageError as error:
         assert str(error).startswith("t.json: ")
     else:
-        assert "total" in listing.render(found) and "total" in diff.render(trace("nop"), found)
+        assert "total" in listing.summary(found) and "total" in diff.render(trace("nop"), found)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@
 #include "util.h"
 
 #define DEFAULT_SECONDS		0.5
-#define DEFAULT_EXACT_SAMPLES	256
+#define DEFAULT_EXACT_SAMPLES	1024
 #define DEFAULT_EMULATED_SAMPLES 2048
 /* The bracket and the bounds take a block in one of so many rounds. */
 #define SIDE_ROUNDS		8

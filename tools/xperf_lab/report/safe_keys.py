@@ -98,6 +98,7 @@ RUN = _keys(
     recording=_keys(
         figures="status crossing_share lost unfinished privileged unsupported",
         texts="cut_short",
+        apart=_keys(figures="thunks interrupts"),
         totals=_keys(figures="kernel crossing user"),
     ),
     probes=Each(Kind.NAME, _PROBE),

@@ -72,6 +72,11 @@ def annotated(run: Run, keys: Run) -> Run:
     return cast(Run, {**run, **added})
 
 
+def uncounted(run: Run, why: str) -> Run:
+    """Return an exact run with the reason why it has only the stamps' raw counts."""
+    return annotated(run, {"notes": [f"No net counts, paths or costly instructions: {why}"]})
+
+
 def ordered_spans(names: Iterable[str]) -> list[str]:
     """Sort spans as a crossing passes them. Others, such as "refill", follow the total."""
     rank = {name: place for place, name in enumerate(_SPAN_ORDER)}

@@ -124,6 +124,7 @@ class Totals(TypedDict, total=False):
 class Recording(TypedDict, total=False):
     command: ReadOnly[list[str]]
     status: ReadOnly[int]
+    apart: ReadOnly[Apart]
     crossing_share: ReadOnly[float | None]
     lost: ReadOnly[int]
     unfinished: ReadOnly[int]

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Protocol
 
 from xperf_lab import results
-from xperf_lab.errors import LabError
 from xperf_lab.job import Booted, Job, Measurement, Reply, Request, Traits, programs
 from xperf_lab.kernel import Kernel
-from xperf_lab.results.model import annotated
+from xperf_lab.results.model import uncounted
 from xperf_lab.trace.model import Trace
 from xperf_lab.vm import BootSpec
 
@@ -41,7 +40,7 @@ class Machine(Protocol):
         """Boot once, and do what is requested."""
 
     def emulated(self) -> tuple[Kernel, BootSpec]:
-        """Return what a debugger needs to boot it, or refuse if it is no emulator."""
+        """Return its kernel and how that boots, or refuse if it is no emulator."""
 
     def discard(self) -> None:
         """Free the room that the kernel takes on a box."""
@@ -53,7 +52,6 @@ class Target:
     def __init__(self, machine: Machine, job: Job, xperf: Path | None = None) -> None:
         self.machine, self.job, self._xperf = machine, job, xperf
         self._measurement = cache(lambda traits: Measurement(job, traits, xperf))
-        self._traces: list[Trace] = []
 
     @property
     def measurement(self) -> Measurement:
@@ -68,34 +66,24 @@ class Target:
         self.machine.check(self.job.boot_options, self.job.cpus_needed)
 
     def boot(self, net: bool = True) -> Booted:
-        """Boot once, and run the job.
-
-        With net, exact mode also steps through each probe, for net counts and costly classes.
-        """
+        """Boot once, and run the job.  With net, exact mode also gives net counts and paths."""
         self.machine.prepare()
         measurement = self.measurement
-        booted = measurement.read(self.machine.boot(measurement.request()))
-        if net and measurement.traits.clock == "exact":
-            return replace(booted, result=results.new(map(self._net, booted.result["runs"])))
-        return booted
-
-    def trace(self, probes: Sequence[str]) -> list[Trace]:
-        """Boot once, and step through a crossing of each probe, under the job's conditions."""
-        # Stepping needs Capstone and pyelftools, which a boot does without.
-        from xperf_lab.trace.record import record_all
-
-        return record_all(*self.machine.emulated(), probes, Job(conditions=self.job.conditions))
-
-    def _net(self, run: results.Run) -> results.Run:
-        """One stepped boot serves every boot.  If it fails, the raw counts still stand."""
+        if not net or measurement.traits.clock != "exact":
+            return measurement.read(self.machine.boot(measurement.request()))
         try:
-            from xperf_lab.trace import net_counts
-
-            kernel, boot = self.machine.emulated()
-            self._traces = self._traces or net_counts.traces_of(kernel, boot, self.job, run)
-            return net_counts.added(run, self._traces)
+            # Counting needs Capstone and pyelftools, which a boot does without.
+            from xperf_lab import count
         except ModuleNotFoundError as error:
             why = f"that takes the Python library {error.name}, which `make` installs"
-        except LabError as error:
-            why = f"stepping failed: {error}"
-        return annotated(run, {"notes": [f"No net counts or costly instructions: {why}"]})
+            booted = self.boot(net=False)
+            runs = (uncounted(run, why) for run in booted.result["runs"])
+            return replace(booted, result=results.new(runs))
+        return count.measure(*self.machine.emulated(), measurement, self.machine.boot)
+
+    def trace(self, probes: Sequence[str]) -> list[Trace]:
+        """Boot once, and return the paths of each probe, under the job's conditions."""
+        from xperf_lab import count
+
+        job = Job(conditions=self.job.conditions, samples=self.job.samples)
+        return count.traces(*self.machine.emulated(), probes, job)

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Every kernel instruction of one crossing, stepped through an emulator's debugger.
+"""Every kernel instruction of a probe's crossings.
 
-record.py turns a kernel into a trace (model.py), listing.py shows one, and
-diff.py compares two.  net_counts.py adds what traces tell to a run's counts.
+assemble.py turns executed addresses into a trace (model.py), store.py keeps one in a file,
+listing.py and tree.py show one, and diff.py compares two.
 """

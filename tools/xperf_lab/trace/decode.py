@@ -1,16 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Turns stepped addresses and bytes into named instructions, with symbols for operands."""
+"""Turns executed addresses and bytes into named instructions, with symbols for operands."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import capstone
 
 from xperf_lab.trace.elf import Image
 from xperf_lab.trace.isa import ISAS
-from xperf_lab.trace.locate import Locator
+from xperf_lab.trace.locate import Locator, slide_of
 from xperf_lab.trace.model import UNKNOWN_SYMBOL
 
 _WORD = (1 << 64) - 1
@@ -31,10 +31,14 @@ _ATOMICS = (
     (0xBFA07C00, 0x08207C00),
 )
 
+# The thunks against Indirect Target Selection.  Those that boot allocates have no symbol.
+_THUNK = re.compile(r"its_return_thunk|__x86_indirect_its_thunk_\w+")
+_UNNAMED_THUNK = re.compile(r"jmpq? \*%\w+$")
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Decoded:
-    """One executed instruction. address is where it was linked, and own says it is xperf's."""
+    """One executed instruction.  address is where it was linked; see Instruction for the rest."""
 
     address: int
     size: int
@@ -42,6 +46,10 @@ class Decoded:
     offset: int
     text: str
     own: bool = False
+    placed: bool = False
+    point: str | None = None
+    # It is one of the instructions of a point.
+    in_point: bool = False
 
 
 @cache
@@ -77,26 +85,85 @@ def _arm64_refused(word: int) -> str:
     return f".inst {word:#010x}"
 
 
-def decode(
-    arch: str, image: Image, path: Sequence[int], code: Mapping[int, bytes]
-) -> list[Decoded]:
-    """Decode the kernel addresses in path, given the bytes that the guest had at each."""
-    plain = {pc: disassemble(arch, pc, code[pc]) for pc in dict.fromkeys(path)}
+def linked_code(arch: str, image: Image, address: int) -> Iterator[tuple[int, int, str]]:
+    """Yield the address, size and text of each instruction of a file, from an address on."""
+    while code := image.code(address, ISAS[arch].longest):
+        size, text = disassemble(arch, address, code)
+        yield address, size, text
+        address += size
+
+
+def guess_slide(arch: str, image: Image, path: Sequence[int], code: Mapping[int, bytes]) -> int:
+    """Work out from a path how far KASLR has moved the kernel."""
+    is_call = {pc: ISAS[arch].call.match(disassemble(arch, pc, code[pc])[1]) for pc in set(path)}
     # With call depth tracking, a call lands in the padding, an instruction or two early.
-    calls = (place for place, pc in enumerate(path) if ISAS[arch].call.match(plain[pc][1]))
-    called = (to for place in calls for to in path[place + 1 : place + 4])
-    locator = Locator(image, {pc: code[pc] for pc in plain}, called)
-    namer = _Namer(image, locator)
-    steps = [(pc, *plain[pc]) for pc in path]
-    texts = _arm64_texts(steps, namer.name) if arch == "arm64" else _x86_texts(steps, namer)
-    decoded, own = [], False
-    for (pc, size, _), text in zip(steps, texts, strict=True):
-        address = locator.linked(pc)
-        symbol = image.find(address)
+    calls = (place for place, pc in enumerate(path) if is_call[pc])
+    return slide_of(image, (to for place in calls for to in path[place + 1 : place + 4]))
+
+
+class Decoder:
+    """Decodes the paths of one boot.  code is as for Locator."""
+
+    def __init__(self, arch: str, image: Image, code: Mapping[int, bytes], slide: int) -> None:
+        self._arch, self._image, self._code = arch, image, code
+        self._locator = Locator(image, code, slide)
+        self._namer = _Namer(image, self._locator)
+        self._plain = cache(lambda pc: (pc, *disassemble(arch, pc, code[pc])))
+        self._known: dict[int, Decoded] = {}
+        self._thunks: set[int] = set()
+        # Each variant exists once, so that long paths take little memory.
+        self._variant = cache(replace)
+
+    def decode(self, path: Sequence[int]) -> list[Decoded]:
+        """Return the instructions at these addresses of the kernel, which ran in this order."""
+        if not self._known.keys() >= set(path):
+            self._learn(path)
+        decoded: list[Decoded] = []
+        own, marks = False, self._image.marks
+        for pc in path:
+            step = self._known[pc]
+            own = marks.get(step.address, own)
+            if own:
+                step = self._variant(step, own=True)
+            if pc in self._thunks and decoded:
+                decoded[-1], step = self._through_thunk(decoded[-1], step)
+            decoded.append(step)
+        return decoded
+
+    def _through_thunk(self, caller: Decoded, thunk: Decoded) -> tuple[Decoded, Decoded]:
+        """Make a pair count as it would elsewhere in the cache line, where it needs no thunk.
+
+        There the thunk's instruction stands in the place of the jump.  A call stays as many
+        instructions, since a NOP then follows it.
+        """
+        if not (caller.own or ISAS[self._arch].call.match(caller.text)):
+            caller = self._variant(caller, placed=True)
+        place = {"address": caller.address, "symbol": caller.symbol, "offset": caller.offset}
+        return caller, self._variant(thunk, **place)
+
+    def _learn(self, path: Sequence[int]) -> None:
+        steps = list(map(self._plain, path))
+        if self._arch == "arm64":
+            texts = _arm64_texts(steps, self._namer.name)
+        else:
+            steps = [step for step in dict.fromkeys(steps) if step[0] not in self._known]
+            texts = _x86_texts(steps, self._namer)
+        for (pc, size, _), text in zip(steps, texts, strict=True):
+            if pc not in self._known:
+                self._known[pc] = self._named(pc, size, text)
+
+    def _named(self, pc: int, size: int, text: str) -> Decoded:
+        address = self._locator.linked(pc)
+        symbol = self._image.find(address)
         name, start = (symbol.name, symbol.start) if symbol else (UNKNOWN_SYMBOL, address & ~0xFFF)
-        own = image.marks.get(address, own)
-        decoded.append(Decoded(address, size, name, address - start, text, own))
-    return decoded
+        if _THUNK.fullmatch(name) if symbol else _UNNAMED_THUNK.match(text):
+            self._thunks.add(pc)
+        step = Decoded(address, size, name, address - start, text)
+        for point in self._image.points:
+            if point.begin <= address < point.end:
+                stamp = point.name if address == point.read else None
+                return replace(step, own=True, point=stamp, in_point=True)
+        return step
 
 
 class _Namer:
@@ -127,7 +194,6 @@ _X86_OPERAND = re.compile(rf"(?<![\w%])(%gs:)?({_NUMBER})(\(%rip\))?")
 
 
 def _x86_texts(steps: Sequence[_Step], namer: _Namer) -> Iterator[str]:
-    @cache
     def named(pc: int, size: int, text: str) -> str:
         def operand(match: re.Match[str]) -> str:
             segment, number, relative = match.groups("")

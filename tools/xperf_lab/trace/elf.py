@@ -3,8 +3,10 @@
 
 import struct
 from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
@@ -14,6 +16,7 @@ from xperf_lab.errors import FailedError
 # Elf64_Sym. pyelftools takes seconds over a kernel's table, and this a few milliseconds.
 _SYMBOL = struct.Struct("<IBBHQQ")
 _MARK = struct.Struct("<QQ")
+_POINT = struct.Struct("<QQQ32s")
 _NOTYPE, _OBJECT, _FUNC = 0, 1, 2
 _FIRST_RESERVED_SECTION = 0xFF00
 # Mapping symbols, assembler temporaries and the padding before a function.
@@ -27,6 +30,15 @@ class Symbol(NamedTuple):
 
     start: int
     size: int
+    name: str
+
+
+class Point(NamedTuple):
+    """The instructions of a user's point, and the address of its stamp among them."""
+
+    begin: int
+    end: int
+    read: int
     name: str
 
 
@@ -46,13 +58,14 @@ class Image:
         if table is None or strings is None:
             raise ELFError("it is stripped")
         self.has_lines = elf.get_section_by_name(".debug_line") is not None
-        marks = elf.get_section_by_name(".debug_xperf")
-        # Where the instrument's own instructions begin (True) and end.  See linux/xperf_marks.h.
-        self.marks = (
-            {at: bool(kind) for at, kind in sorted(_MARK.iter_unpack(marks.data()))}
-            if marks
-            else {}
-        )
+        self.points = [
+            Point(begin, end, read, name.rstrip(b"\0").decode(errors="replace"))
+            for begin, end, read, name in _rows(elf, ".debug_xperf_points", _POINT)
+        ]
+        marks = Counter(_rows(elf, ".debug_xperf", _MARK))
+        marks -= Counter(mark for one in self.points for mark in ((one.begin, 1), (one.end, 0)))
+        # Where the hooks' instructions begin (True) and end.  See linux/xperf_marks.h.
+        self.marks = {at: bool(kind) for at, kind in sorted(marks)}
         self._segments = [
             (segment["p_vaddr"], segment["p_filesz"], segment["p_offset"])
             # Ubuntu 22.04's pyelftools cannot choose segments by type.
@@ -96,6 +109,11 @@ class Image:
                     stream.seek(offset + address - start)
                     return stream.read(min(size, start + length - address))
         return b""
+
+
+def _rows(elf: ELFFile, name: str, row: struct.Struct) -> Iterator[tuple[Any, ...]]:
+    section = elf.get_section_by_name(name)
+    return row.iter_unpack(section.data() if section else b"")
 
 
 def _preference(symbol: Symbol) -> tuple[bool, int, str]:

@@ -2,7 +2,9 @@
 """What tracing knows about each instruction set. All patterns match an instruction's text."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 from xperf_lab.results import costly
 
@@ -11,25 +13,25 @@ from xperf_lab.results import costly
 class Isa:
     """One instruction set.
 
-    pc_offset: where the program counter lies in gdb's "g" reply.
-    waits: the bytes of the instructions that wait for an interrupt.
+    longest: the most bytes that an instruction takes.
     counted_entry: ways into the kernel that exact mode counts. A store that faults is not one.
     addresses: what changes when code or data merely moves, and its replacement.
     costly: instructions that cost far more than one, and their class. The first match counts.
     """
 
-    pc_offset: int
     longest: int
-    waits: tuple[bytes, ...]
     call: re.Pattern[str]
     counter_read: re.Pattern[str]
     counted_entry: re.Pattern[str]
     addresses: tuple[tuple[re.Pattern[str], str], ...]
     costly: tuple[tuple[re.Pattern[str], str], ...]
 
-    def cost(self, text: str) -> str | None:
-        """Return the class of a costly instruction, or None for an ordinary one."""
-        return next((why for pattern, why in self.costly if pattern.match(text)), None)
+    @cached_property
+    def cost(self) -> Callable[[str], str | None]:
+        """The function that gives a costly instruction's class, and None for an ordinary one."""
+        return cache(
+            lambda text: next((why for pattern, why in self.costly if pattern.match(text)), None)
+        )
 
     def normalise(self, text: str) -> str:
         """Remove from an instruction what depends on where things were linked."""
@@ -50,9 +52,7 @@ _ARM64_COUNTER = r"mrs \w+, (cntvct|cntvctss|pmccntr)_el0$"
 
 ISAS = {
     "x86_64": Isa(
-        pc_offset=16 * 8,
         longest=15,
-        waits=(b"\xf4", b"\x0f\x01\xc9"),  # hlt, mwait
         call=re.compile(r"(notrack )?callq? "),
         counter_read=re.compile(_X86_COUNTER),
         counted_entry=re.compile("syscall|ud2|call"),
@@ -68,7 +68,7 @@ ISAS = {
             (r"sysret|iret|eretu", costly.RETURN),
             (r"lock |xchg\w* .*[(<]", costly.ATOMIC),
             (r"(notrack )?(call|jmp)q? \*", costly.INDIRECT),
-            (r"(call|j)\w* <\w*indirect_\w*thunk\w*(\+\w+)?>", costly.INDIRECT_THUNK),
+            (r"(call|j)\w* <\w*indirect_(?!its_)\w*thunk\w*(\+\w+)?>", costly.INDIRECT_THUNK),
             (r"j\w+ <\w*return_thunk>", costly.RETURN_THUNK),
             (r"callq? <clear_bhb_loop>", costly.HISTORY),
             (r"vmm?call", costly.FIRMWARE),
@@ -83,9 +83,7 @@ ISAS = {
         ),
     ),
     "arm64": Isa(
-        pc_offset=32 * 8,
         longest=4,
-        waits=(b"\x7f\x20\x03\xd5",),  # wfi
         call=re.compile(r"bl(r\w*)? "),
         counter_read=re.compile(_ARM64_COUNTER),
         counted_entry=re.compile("svc|udf|bl "),

@@ -16,18 +16,19 @@ _TRAMPOLINE = ("__entry_tramp_text_start", "__entry_tramp_text_end")
 class Locator:
     """Undoes KASLR, and the second mapping of arm64's KPTI trampoline.
 
-    Both are worked out from the trace. Booting with nokaslr instead would change what is
-    measured: on arm64, KASLR turns KPTI on.
+    Booting with nokaslr instead would change what is measured: on arm64, KASLR turns KPTI on.
+    code has the bytes that ran at each address, from the first instruction of a crossing on.
     """
 
-    def __init__(self, image: Image, code: Mapping[int, bytes], called: Iterable[int]) -> None:
-        self._slide = _slide(image, called)
+    def __init__(self, image: Image, code: Mapping[int, bytes], slide: int) -> None:
+        self._slide = slide
         self._alias = range(0)
         self._alias_slide = 0
-        if all(name in image.addresses for name in _TRAMPOLINE):
+        if code and all(name in image.addresses for name in _TRAMPOLINE):
             text = range(image.addresses["_text"], image.addresses["_end"])
             outside = {pc: data for pc, data in code.items() if self.linked(pc) not in text}
-            if outside:
+            # Modules and compiled filters lie outside too, but no crossing begins in them.
+            if next(iter(code)) in outside:
                 start, end = (image.addresses[name] for name in _TRAMPOLINE)
                 base = _trampoline_base(image.code(start, end - start), outside)
                 self._alias, self._alias_slide = range(base, base + end - start), base - start
@@ -37,8 +38,8 @@ class Locator:
         return (address - (self._alias_slide if address in self._alias else self._slide)) & _WORD
 
 
-def _slide(image: Image, called: Iterable[int]) -> int:
-    """Find the offset under which the most calls land on the start of a function."""
+def slide_of(image: Image, called: Iterable[int]) -> int:
+    """Find how far KASLR has moved a kernel: so that the most calls land on a function."""
     starts = defaultdict(set)
     for start in image.functions:
         starts[start % _SLIDE_STEP].add(start)

@@ -41,6 +41,13 @@ class Instruction:
         return span in ("total", self.span, self.span.partition(".")[0])
 
 
+class Distance(NamedTuple):
+    """A number of instructions."""
+
+    net: int
+    raw: int
+
+
 class _Tally(NamedTuple):
     instruction: Instruction
     times: int
@@ -121,6 +128,17 @@ class Trace:
             if instruction.net and (kind := ISAS[self.arch].cost(instruction.text)):
                 found[kind] += times - turns
         return found
+
+    def point_distances(self) -> dict[str, Distance]:
+        """Return how far each point lies from the first stamp, if the path passes it just once."""
+        passes: dict[str, list[Distance]] = {}
+        net, raw = -self.net("u2k"), -self.counts().get("u2k", 0)
+        for instruction in self.instructions:
+            if instruction.point and instruction.span != "instrument":
+                passes.setdefault(instruction.point, []).append(Distance(net, raw))
+            net += instruction.net
+            raw += 1
+        return {name: found[0] for name, found in passes.items() if len(found) == 1}
 
     def _of(self, span: str) -> list[_Tally]:
         if span == "total":

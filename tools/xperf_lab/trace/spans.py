@@ -2,7 +2,7 @@
 """Cuts one stay in the kernel into spans: at the stamps if it has them, else at symbols."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 from xperf_lab.errors import FailedError
@@ -25,11 +25,12 @@ _UNSTAMPED = ("entry", "handler", "exit")
 # The function that runs between the two stamps of the span "instrument".
 _COPY = "xperf_copy_record"
 # The two that stamp the span "asleep".
-SLEEP, WAKE = "xperf_fall_asleep", "xperf_wake_up"
+_SLEEP, _WAKE = "xperf_fall_asleep", "xperf_wake_up"
+ASLEEP = "asleep"
 
 # The first of these to run is the handler. Some are there for when the compiler has
 # inlined the one that calls them.
-_HANDLER = re.compile(
+HANDLER = re.compile(
     r"""(x64_sys_call | __x64_sys_\w+ | __arm64_sys_\w+ | do_ni_syscall | sys_ni_syscall
     | handle_page_fault | do_user_addr_fault | do_mem_abort | handle_mm_fault
     | handle_invalid_op | do_error_trap | do_int3_user | do_el0_undef | do_undefinstr
@@ -38,17 +39,33 @@ _HANDLER = re.compile(
     re.VERBOSE,
 )
 # Where the exit starts at the latest, in a crossing that calls no handler.
-_EXIT = re.compile(r"\w*exit_to_user\w*|irqentry_exit|error_return|ret_to_user")
+EXIT = re.compile(r"\w*exit_to_user\w*|irqentry_exit|error_return|ret_to_user")
 
 
-def awake(path: Iterable[Decoded | None], isa: Isa) -> Iterator[Decoded | None]:
-    """Leave out what ran while the probe slept, as the stamps do.  None stands for user mode."""
-    asleep = False
-    for step in path:
-        if step and step.symbol in (SLEEP, WAKE) and isa.counter_read.match(step.text):
-            asleep = step.symbol == SLEEP
-        if not asleep:
-            yield step
+def label(stay: Sequence[Decoded], isa: Isa) -> tuple[list[str], bool]:
+    """Name the span of each instruction of a stay, and say whether that was by stamps."""
+    sleeps = _sleeps(stay, isa)
+    awake = list(stay)
+    for sleep in reversed(sleeps):
+        del awake[sleep.start : sleep.stop]
+    stamps = stamps_in(awake, isa)
+    names = by_stamps(awake, *stamps) if stamps else by_symbols(awake, isa)
+    for sleep in sleeps:
+        names[sleep.start : sleep.start] = [ASLEEP] * len(sleep)
+    return names, bool(stamps)
+
+
+def _sleeps(stay: Sequence[Decoded], isa: Isa) -> list[range]:
+    """Return what the stamps leave out because the probe slept."""
+    sleeps, start = [], None
+    for place, step in enumerate(stay):
+        if step.symbol in (_SLEEP, _WAKE) and isa.counter_read.match(step.text):
+            if step.symbol == _SLEEP:
+                start = place
+            elif start is not None:
+                sleeps.append(range(start, place))
+                start = None
+    return sleeps
 
 
 def stamps_in(stay: Sequence[Decoded], isa: Isa) -> tuple[list[int], list[int]] | None:
@@ -56,15 +73,15 @@ def stamps_in(stay: Sequence[Decoded], isa: Isa) -> tuple[list[int], list[int]] 
 
     The kernel reads the counter for its clocks too, so only reads that are marked as ours count.
     """
-    reads = [place for place, step in enumerate(stay) if isa.counter_read.match(step.text)]
-    reads = [place for place in reads if stay[place].symbol != WAKE]
-    copy = [place for place, step in enumerate(stay) if step.symbol.startswith(_COPY)]
+    ours = [(place, step) for place, step in enumerate(stay) if step.own and not step.in_point]
+    copy = [place for place, step in ours if step.symbol.startswith(_COPY)]
     if not copy:
         return None
-    before = [place for place in reads if stay[place].own and place < copy[0]]
-    after = [place for place in reads if stay[place].own and place > copy[-1]]
+    reads = [p for p, step in ours if isa.counter_read.match(step.text) and step.symbol != _WAKE]
+    before = [place for place in reads if place < copy[0]]
+    after = [place for place in reads if place > copy[-1]]
     if len(before) - 2 not in _ENTRY or len(after) - 1 not in _EXIT_PARTS:
-        found = ", ".join(stay[place].symbol for place in reads)
+        found = ", ".join(step.symbol for step in stay if isa.counter_read.match(step.text))
         raise FailedError(
             "the crossing does not have the five stamps of the series: "
             f"it reads the counter in {found}. Trace it with --no-stamps"
@@ -83,11 +100,11 @@ def by_symbols(stay: Sequence[Decoded], isa: Isa) -> list[str]:
     # Counting calls and returns would not do: retpolines and thunks unbalance them.
     returns: set[int] = set()
     for start, step in enumerate(stay):
-        if _HANDLER.match(step.symbol):
+        if HANDLER.match(step.symbol):
             later = range(start, len(stay))
             end = next((place for place in later if stay[place].address in returns), len(stay))
             return _label(_UNSTAMPED, (start, end), len(stay))
-        if _EXIT.match(step.symbol):
+        if EXIT.match(step.symbol):
             return _label(_UNSTAMPED, (start, start), len(stay))
         returns.discard(step.address)
         if isa.call.match(step.text):
@@ -96,7 +113,7 @@ def by_symbols(stay: Sequence[Decoded], isa: Isa) -> list[str]:
 
 
 def _label(names: Sequence[str], cuts: Sequence[int], length: int) -> list[str]:
-    bounds = pairwise((0, *cuts, length))
-    return [
-        name for name, (start, end) in zip(names, bounds, strict=True) for _ in range(start, end)
-    ]
+    labels: list[str] = []
+    for name, (start, end) in zip(names, pairwise((0, *cuts, length)), strict=True):
+        labels += [name] * (end - start)
+    return labels

@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from xperf_lab import vm
+from xperf_lab import count, vm
 from xperf_lab.errors import FailedError, LabError, UnsupportedError, UsageError
 from xperf_lab.job import Job
 from xperf_lab.kernel import Kernel, KernelSpec, build
 from xperf_lab.results.model import PARTS
 from xperf_lab.trace.model import Trace
-from xperf_lab.trace.record import record_all
 from xperf_lab.verify import bystander, nops, placement
 from xperf_lab.verify.routes import FRED, ROUTES, on_route
 
@@ -90,9 +89,9 @@ class _Route:
         (run,) = vm.measure(kernel, self._boot, ["--split", "--probe", ",".join(_PROBES)])["runs"]
         counts = {
             name: {
-                span: count
+                span: least
                 for span, figures in probe["spans"].items()
-                if (count := figures["min"]) is not None
+                if (least := figures["min"]) is not None
             }
             for name, probe in run["probes"].items()
         }
@@ -106,9 +105,7 @@ class _Route:
 
     @functools.cached_property
     def _traces(self) -> list[Trace]:
-        # Counting comes first, since stepping a probe without stamps would waste a long wait.
-        probes = [probe for probe in self._counts if probe in _NULL_PROBES]
-        return record_all(self._kernel, self._boot, probes, Job(detail=True))
+        return count.traces(self._kernel, self._boot, _NULL_PROBES, Job(detail=True))
 
     def spans(self) -> Iterator[str]:
         for probe, spans in self._counts.items():
@@ -133,7 +130,7 @@ class _Route:
         before, after = self._counts, self._shortest(self._padded())
         for probe in ("syscall", "fault"):
             growth = {span: int(after[probe][span] - n) for span, n in before[probe].items()}
-            growth = {span: count for span, count in growth.items() if count}
+            growth = {span: more for span, more in growth.items() if more}
             if growth != (expected := nops.expected(self._kernel.arch, probe)):
                 yield f"{probe}: planted {expected}, but the spans grew by {growth}"
 

@@ -23,7 +23,7 @@ def _named(trace: Trace, step: Instruction) -> str:
 def edges(trace: Trace) -> Iterator[str]:
     """Yield the first of the kernel's own instructions that each outer stamp fails to enclose."""
     for span, allowed in _OUTSIDE.items():
-        stray = [step for step in trace.within(span) if not (step.own or allowed.match(step.text))]
+        stray = [step for step in trace.within(span) if step.net and not allowed.match(step.text)]
         yield from (_named(trace, step) for step in stray[:1])
 
 

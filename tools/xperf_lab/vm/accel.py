@@ -84,7 +84,7 @@ def check_mpx(arch: str, boot: BootSpec) -> None:
                 "--harden mpx needs a CPU with MPX, which this one lacks; "
                 "--accel exact emulates one"
             )
-    elif boot.emulator == "qemu" and qemu.major_version(arch) < 10:
+    elif boot.emulator == "qemu" and qemu.version(arch) < (10, 0):
         raise UnsupportedError("--harden mpx needs QEMU 10 or later, whose emulation of MPX works")
 
 

@@ -12,14 +12,6 @@ from xperf_lab.vm.spec import BootSpec
 # COMMAND_LINE_SIZE on both architectures.  The kernel would cut off the rest in silence.
 COMMAND_LINE_LIMIT = 2047
 
-# This mitigation sends a return through a thunk if it lies in the lower half of a cache line.
-# With it, one instruction added anywhere would change the counts of unrelated spans.
-_NO_LAYOUT_EFFECTS = "indirect_target_selection=off"
-_LAYOUT_NOTE = (
-    f"Exact mode added {_NO_LAYOUT_EFFECTS}: with that mitigation, counts depend on where "
-    "code lies. Append indirect_target_selection=on to keep it."
-)
-
 
 def for_release(boot: BootSpec, release: str) -> BootSpec:
     """Return the boot with what it takes for that kernel's counts to be the same every time."""
@@ -32,8 +24,6 @@ def for_release(boot: BootSpec, release: str) -> BootSpec:
 def kernel_command_line(arch: str, boot: BootSpec, stamps: bool, emulators: Iterable[str]) -> str:
     """Return the emulator's options and ours.  The user's come last, and so override those."""
     words = [*emulators, "panic=-1", "oops=panic"]
-    if arch == "x86_64" and boot.accel == "exact":
-        words.append(_NO_LAYOUT_EFFECTS)
     if arch == "x86_64" and boot.accel != "kvm" and cmdline.has(boot.append, "highres"):
         # Timers stay coarse unless the TSC is trusted, since no other clock can check it.
         words.append("tsc=reliable")
@@ -51,9 +41,3 @@ def cpus_expected(boot: BootSpec) -> int:
     """Return how many CPUs the guest must bring up.  The user's options may ask for fewer."""
     limited = any(cmdline.has(boot.append, name) for name in ("maxcpus", "nr_cpus", "nosmp"))
     return 1 if limited else boot.cpus
-
-
-def notes(arch: str, boot: BootSpec) -> list[str]:
-    """Say how our options change the mitigations of a boot whose accelerator is settled."""
-    theirs = cmdline.has(boot.append, cmdline.name(_NO_LAYOUT_EFFECTS))
-    return [_LAYOUT_NOTE] if arch == "x86_64" and boot.accel == "exact" and not theirs else []

@@ -40,7 +40,7 @@ def serve(kernel: Kernel, boot: BootSpec, request: Request) -> Reply:
     boot = replace(boot, timeout=sum(command.timeout for command in request.commands))
     commands = [command.argv for command in request.commands]
     commands += [(guest.INIT, place) for place in request.fetch]
-    with guest.launch(kernel, boot, commands, request.files) as running:
+    with guest.launch(kernel, boot, commands, request.files, request.emulator_options) as running:
         ran = running.finish().results
     count = len(request.commands)
     fetched = {
@@ -64,7 +64,7 @@ def labels_of(kernel: Kernel, boot: BootSpec) -> Run:
         build["emulator"] = boot.emulator
     # The guest's own boot_id need not differ between two deterministic boots.
     name = str(uuid.uuid4())
-    return {"build": build, "boot": name, "notes": kernel_options.notes(kernel.arch, boot)}
+    return {"build": build, "boot": name}
 
 
 def preview(spec: KernelSpec, boot: BootSpec, options: str, cpus: int) -> tuple[str, list[str]]:

@@ -69,10 +69,10 @@ def cpu_model(arch: str, boot: BootSpec) -> str:
     return boot.cpu_model or available(arch, ARCHES[arch].cpu_model)
 
 
-def major_version(arch: str) -> int:
-    """Return the first number of QEMU's version."""
-    found = re.search(r"version (\d+)", process.output([ARCHES[arch].qemu, "--version"]))
-    return int(found[1]) if found else 0
+def version(arch: str) -> tuple[int, int]:
+    """Return the first two numbers of QEMU's version."""
+    found = re.search(r"version (\d+)\.(\d+)", process.output([ARCHES[arch].qemu, "--version"]))
+    return (int(found[1]), int(found[2])) if found else (0, 0)
 
 
 def _needs_apic_timer(arch: str, boot: BootSpec) -> bool:

@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The little that we use of QEMU's plugin API.  Distributions ship no header for
+ * it, and it changes.  API is the lowest version with the calls that we need:
+ *
+ *	1	QEMU 6.2 to 8.2		a counter is a plain address
+ *	2	9.0			counters are in a scoreboard, one for each CPU
+ *	3	9.1 to 11.0		an instruction's bytes are copied to a buffer
+ *	7	from 11.1		the callback for a translation gets no id
+ */
+#include <string.h>
+
+#include "plugin.h"
+
+#ifndef API
+#define API 1
+#endif
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* The values that we pass for three of QEMU's enumerations */
+#define NO_REGISTERS	0
+#define INLINE_ADD	0
+#define ANY_ACCESS	3
+
+struct tb;
+struct insn;
+
+size_t qemu_plugin_tb_n_insns(const struct tb *tb);
+uint64_t qemu_plugin_tb_vaddr(const struct tb *tb);
+struct insn *qemu_plugin_tb_get_insn(const struct tb *tb, size_t index);
+size_t qemu_plugin_insn_size(const struct insn *insn);
+void qemu_plugin_register_vcpu_tb_exec_cb(struct tb *tb, void (*call)(unsigned int, void *),
+					  int registers, void *data);
+void qemu_plugin_register_vcpu_mem_cb(struct insn *insn,
+				      void (*call)(unsigned int, uint32_t, uint64_t, void *),
+				      int registers, int access, void *data);
+
+#if API >= 2
+struct counter {
+	struct scoreboard *board;
+	size_t offset;
+};
+
+struct scoreboard *qemu_plugin_scoreboard_new(size_t size);
+void *qemu_plugin_scoreboard_find(struct scoreboard *board, unsigned int cpu);
+void qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(struct insn *insn, int operation,
+							 struct counter counter, uint64_t amount);
+
+static struct counter counter;
+
+static void counter_create(void)
+{
+	counter.board = qemu_plugin_scoreboard_new(sizeof(uint64_t));
+}
+
+static uint64_t *counter_of(unsigned int cpu)
+{
+	return qemu_plugin_scoreboard_find(counter.board, cpu);
+}
+
+static void count(struct insn *insn)
+{
+	qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(insn, INLINE_ADD, counter, 1);
+}
+#else
+void qemu_plugin_register_vcpu_insn_exec_inline(struct insn *insn, int operation, void *counter,
+						uint64_t amount);
+
+/* The CPUs take turns, and the count is taken at each block.  So one serves them all. */
+static uint64_t counter;
+
+static void counter_create(void)
+{
+}
+
+static uint64_t *counter_of(unsigned int cpu)
+{
+	(void)cpu;
+	return &counter;
+}
+
+static void count(struct insn *insn)
+{
+	qemu_plugin_register_vcpu_insn_exec_inline(insn, INLINE_ADD, &counter, 1);
+}
+#endif
+
+#if API >= 3
+size_t qemu_plugin_insn_data(const struct insn *insn, void *buffer, size_t size);
+
+static void copy_bytes(const struct insn *insn, uint8_t *buffer, size_t size)
+{
+	qemu_plugin_insn_data(insn, buffer, size);
+}
+#else
+const void *qemu_plugin_insn_data(const struct insn *insn);
+
+static void copy_bytes(const struct insn *insn, uint8_t *buffer, size_t size)
+{
+	memcpy(buffer, qemu_plugin_insn_data(insn), size);
+}
+#endif
+
+uint64_t qemu_take_count(unsigned int cpu)
+{
+	uint64_t *place = counter_of(cpu), taken = *place;
+
+	*place = 0;
+	return taken;
+}
+
+static void on_block(unsigned int cpu, void *block)
+{
+	follow_block(cpu, block);
+}
+
+static void on_switch(unsigned int cpu, uint32_t access, uint64_t address, void *data)
+{
+	(void)access;
+	(void)data;
+	follow_switch(cpu, address);
+}
+
+/* Each instruction counts itself, because a fault can end a block early. */
+static void instrument(struct tb *tb)
+{
+	uint8_t sizes[MOST_INSTRUCTIONS], bytes[MOST_INSTRUCTIONS * LONGEST_INSTRUCTION];
+	struct block translated = {
+		.address = qemu_plugin_tb_vaddr(tb),
+		.length = qemu_plugin_tb_n_insns(tb),
+		.sizes = sizes,
+		.bytes = bytes,
+	};
+	struct block *block;
+	int switch_index;
+
+	for (unsigned int i = 0; i < translated.length; i++) {
+		struct insn *insn = qemu_plugin_tb_get_insn(tb, i);
+
+		sizes[i] = qemu_plugin_insn_size(insn);
+		copy_bytes(insn, bytes + translated.size, sizes[i]);
+		translated.size += sizes[i];
+		count(insn);
+	}
+	block = code_block(&translated, &switch_index);
+	qemu_plugin_register_vcpu_tb_exec_cb(tb, on_block, NO_REGISTERS, block);
+	if (switch_index >= 0)
+		qemu_plugin_register_vcpu_mem_cb(qemu_plugin_tb_get_insn(tb, switch_index),
+						 on_switch, NO_REGISTERS, ANY_ACCESS, NULL);
+}
+
+#if API >= 7
+void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*call)(struct tb *, void *),
+					   void *data);
+
+static void on_translation(struct tb *tb, void *data)
+{
+	(void)data;
+	instrument(tb);
+}
+
+static void watch_translations(uint64_t id)
+{
+	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation, NULL);
+}
+#else
+void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*call)(uint64_t, struct tb *));
+
+static void on_translation(uint64_t id, struct tb *tb)
+{
+	(void)id;
+	instrument(tb);
+}
+
+static void watch_translations(uint64_t id)
+{
+	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation);
+}
+#endif
+
+static const char *option(const char *prefix, int argc, char **argv)
+{
+	for (int i = 0; i < argc; i++)
+		if (!strncmp(argv[i], prefix, strlen(prefix)))
+			return argv[i] + strlen(prefix);
+	return "";
+}
+
+EXPORTED int qemu_plugin_version = API;
+
+EXPORTED int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv)
+{
+	(void)info;
+	if (!code_read_landmarks(option("landmarks=", argc, argv)) ||
+	    !follow_start(option("output=", argc, argv))) {
+		perror("xperf's plugin cannot open its files");
+		return -1;
+	}
+	counter_create();
+	watch_translations(id);
+	return 0;
+}

@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Puts the plugin's counts of a whole program into its recording."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from xperf_lab.count import landmarks, witness
+from xperf_lab.count.landmarks import Landmark, Role
+from xperf_lab.count.output import Counts
+from xperf_lab.errors import FailedError
+from xperf_lab.results import Run
+from xperf_lab.results.types import Probe, Span
+from xperf_lab.trace.elf import Image
+
+_SPANS = ("entry", "handler", "exit", "total")
+
+# A crossing is this if it passes no landmark with a name.
+_TRAP = "trap"
+# A new task's way to user mode.
+_BIRTH = "new-task"
+# A syscall that reached no handler: an unknown one, or one that was refused.
+_UNHANDLED = "sys:unhandled"
+_KINDS = {
+    _UNHANDLED: re.compile(r"do_syscall_64|do_el0_svc\w*|do_\w+_syscall_32|do_int80_emulation"),
+    "fault": re.compile(r"asm_exc_page_fault|el0_[di]a"),
+}
+_SYSCALL = re.compile(r"__(x64|arm64|ia32)_(?:compat_)?sys_(?!ni_syscall$)(\w+)")
+# The functions of these syscalls have another name than users know.
+_CALLED = {
+    "arm64_personality": "personality",
+    "fadvise64_64": "fadvise64",
+    "newfstat": "fstat",
+    "newlstat": "lstat",
+    "newstat": "stat",
+    "newuname": "uname",
+    "sendfile64": "sendfile",
+    "umount": "umount2",
+}
+
+
+def rows_of(image: Image) -> tuple[list[str], list[Landmark]]:
+    """Return the name of each row that a kernel can have, and the landmarks that choose one."""
+    places = {landmarks.birth(image): (Role.NAME, _BIRTH)}
+    # A 32-bit syscall without arguments shares its function with the 64-bit one, which wins.
+    for symbol, address in sorted(image.addresses.items()):
+        if call := _SYSCALL.fullmatch(symbol):
+            table = "sys32" if call[1] == "ia32" else "sys"
+            places[address] = Role.NAME, f"{table}:{_CALLED.get(call[2], call[2])}"
+        for kind, pattern in _KINDS.items():
+            if pattern.fullmatch(symbol):
+                places[address] = Role.KIND, kind
+    numbers = {_TRAP: 0}
+    found = [
+        Landmark(address, role, numbers.setdefault(name, len(numbers)))
+        for address, (role, name) in places.items()
+    ]
+    return list(numbers), found
+
+
+def counted(run: Run, counts: Counts, names: Sequence[str]) -> Run:
+    """Return a recording with the plugin's rows and totals."""
+    if counts.program is None:
+        raise FailedError("xperf recorded the program, but QEMU's plugin did not see it start")
+    stamped = {name: one for name, one in run["probes"].items() if "calls" in one}
+    rows = {names[row["row"]]: row for row in counts.program["rows"]}
+    recording = run["recording"]
+    if stamped and not any(recording.get(key) for key in _NOT_ALL_CALLS):
+        calls = {name: row["calls"] for name, row in rows.items()}
+        if differences := list(_differences(stamped, calls)):
+            raise witness.disagreement("the program's calls", differences)
+    found = {name: _row(row, stamped.get(name)) for name, row in rows.items()}
+    kernel = sum(row["sums"][1] for row in rows.values())
+    crossing = sum(row["sums"][3] for row in rows.values()) - kernel
+    recording = {
+        **recording,
+        "totals": {"kernel": kernel, "crossing": crossing, "user": counts.program["user"]},
+        "crossing_share": round(crossing / (kernel + crossing), 4),
+        "apart": {key: counts.program[key] for key in ("thunks", "interrupts")},
+    }
+    return {**run, "probes": found, "recording": recording}
+
+
+_NOT_ALL_CALLS = ("lost", "unfinished", "privileged", "unsupported")
+
+
+def _differences(stamped: Mapping[str, Probe], calls: Mapping[str, int]) -> Iterator[str]:
+    for name in sorted(stamped.keys() & calls.keys()):
+        if stamped[name]["calls"] != calls[name]:
+            yield f"{name} was stamped {stamped[name]['calls']:g} times, and counted {calls[name]}"
+
+
+def _row(row: Mapping[str, Any], stamped: Probe | None) -> Probe:
+    calls = row["calls"]
+    spans: dict[str, Span] = {}
+    for name, total, squares in zip(_SPANS, row["sums"], row["squares"], strict=True):
+        mean = total / calls
+        deviation = math.sqrt(max(0, squares - total * mean) / max(1, calls - 1))
+        net = round(mean, 4)
+        spans[name] = {"estimate": net, "net_mean": net, "net_stddev": round(deviation, 4)}
+    found: Probe = {"calls": calls, "samples": calls, "spans": spans}
+    if stamped and "errors" in stamped:
+        return {**found, "errors": stamped["errors"]}
+    return found
