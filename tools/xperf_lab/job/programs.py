@@ -20,6 +20,7 @@ def xperf_sources() -> dict[str, Path]:
     needed = [
         *(path for path in resources.XPERF_SOURCE.rglob("*") if _is_source(path)),
         *resources.PATCHES.glob("common/*-xperf-add-the-user-ABI.patch"),
+        *resources.PATCHES.glob("common/*-xperf-define-points.patch"),
     ]
     return {str(path.relative_to(resources.ROOT)): path for path in needed}
 
