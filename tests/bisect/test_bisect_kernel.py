@@ -21,9 +21,10 @@ def test_it_finds_one_instruction_past_a_commit_that_does_not_build(lab):
     assert lines[0].startswith("The first bad commit is") and made["CULPRIT"] in lines[0]
     assert f'("{made["BROKEN"]}")\n' in done.stderr and "does not build" in done.stderr
 
-    rows = {words[0]: words[-1] for words in map(str.split, lines) if len(words) == 4}
-    spans = ("u2k", "entry", "handler", "exit", "k2u", "total")
-    assert [rows[span] for span in spans] == ["0", "0", "0", "+1", "0", "+1"]
+    header, figures = done.stdout.partition("net instructions")[2].splitlines()[:2]
+    changes = dict(zip(header.split(), figures.split()[1:], strict=True))
+    spans = ("u2k", "entry", "handler", "exit", "k2u", "change")
+    assert [changes[span] for span in spans] == ["0", "0", "0", "+1", "0", "+1"]
     (added,) = (line for line in lines if line.startswith(("+", "-")))
     assert "entry_SYSCALL_64" in added and "lfence  [! barrier]" in added
     assert "  arch/x86/entry/entry_64.S:" in added
@@ -51,7 +52,7 @@ def test_it_hunts_under_a_condition_and_in_a_program(lab, repo, tmp_path, words)
     done = lab("bisect", *ends, "--arch", "x86_64", "--accel", "exact", "--timeout", 600, *words)
     assert done.returncode == 0, done.stderr
     assert "sys: Pad getppid" in done.stdout.splitlines()[0]
-    assert re.search(r"handler +\d+ +\d+ +\+37\b", done.stdout)
+    assert re.search(r"/handler: .*\(\+37\)", done.stdout)
 
 
 @pytest.mark.full

@@ -147,7 +147,9 @@ def test_the_report_has_the_commit_the_spans_and_the_diff(world):
     world.add(10, 10, 11, 11)
     report, _ = world.bisect()
     assert f'The first bad commit is {world.commits[2][:12]} ("commit 2")' in report
-    assert ["entry", "60", "61", "+1"] in [line.split() for line in report.splitlines()]
+    rows = [" ".join(line.split()) for line in report.splitlines()]
+    spans = rows.index("net instructions base new change entry mean")
+    assert rows[spans + 1] == "syscall 60 61 +1 +1 -"
     assert "+  f+0x3c  op60" in report
 
 

@@ -58,7 +58,7 @@ def test_pti_reads_as_two_page_table_switches(lab, kernel, tmp_path):
     if kernel.arch == "x86_64":
         assert (change["syscall/entry"], change["syscall/exit"]) == (4, 6)
         assert functions == {"entry_SYSCALL_64"}
-        assert lab("compare", *files).stdout.count("\n@@ ") == 2
+        assert lab("compare", *files, "--instructions").stdout.count("\n@@ ") == 2
     else:
         assert {"tramp_vectors", "tramp_exit"} <= functions
         assert functions <= {

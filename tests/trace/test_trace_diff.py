@@ -26,6 +26,10 @@ def trace(*texts, arch="x86_64", start=0):
     return Trace("syscall", arch, False, steps)
 
 
+def shown(base, new):
+    return diff.render([(base, new)], instructions=True)
+
+
 def changes(base, new):
     return [
         (change["base_text"], change["new_text"], change["base"], change["new"])
@@ -65,7 +69,7 @@ def test_folding_keeps_every_execution(program):
 @quick
 @given(programs, programs)
 def test_an_alignment_holds_both_sides_in_order(base, new):
-    pairs = align(base, new)
+    pairs = align(base, new, {})
     assert [pair.base for pair in pairs if pair.base] == fold(base.instructions)
     assert [pair.new for pair in pairs if pair.new] == fold(new.instructions)
 
@@ -73,7 +77,7 @@ def test_an_alignment_holds_both_sides_in_order(base, new):
 @quick
 @given(programs, programs)
 def test_the_hunks_add_up_to_the_total(base, new):
-    heads = [line for line in diff.render(base, new).splitlines() if line.startswith("@@")]
+    heads = [line for line in shown(base, new).splitlines() if line.startswith("@@")]
     total = sum(int(head.rpartition(" ")[2]) for head in heads)
     assert total == len(new.instructions) - len(base.instructions)
 
@@ -84,19 +88,19 @@ def test_code_that_only_moved_is_the_same():
         "jmp <f+0x14>", "movq <a.13+0x8>(%rip), %rax", "movq $0xffffffff9a000000, %rdi", start=4
     )
     assert changes(base, new) == []
-    assert "No instruction was added or removed." in diff.render(base, new)
+    assert "no instruction was added or removed." in shown(base, new)
 
 
 def test_a_longer_loop_is_one_change_per_instruction():
     base, new = (trace("mov", *["subs", "b.ne"] * turns, "isb", arch="arm64") for turns in (24, 32))
     assert changes(base, new) == [("subs", "subs", 24, 32), ("b.ne", "b.ne", 24, 32)]
-    assert "24x->32x" in diff.render(base, new)
+    assert "24x->32x" in shown(base, new)
 
 
 def test_other_registers_do_not_hide_the_added_instruction():
     base = trace("movq 8(%rdi), %rax", "addq $1, %rax", "retq")
     new = trace("movq 8(%rdi), %rcx", "lfence", "addq $1, %rcx", "retq")
-    marks = [line[0] for line in diff.render(base, new).splitlines() if " f+0x" in line]
+    marks = [line[0] for line in shown(base, new).splitlines() if " f+0x" in line]
     assert marks == ["~", "+", "~", " "]
 
 
@@ -152,7 +156,7 @@ def test_any_damaged_field_is_refused_or_shown(data, value):
     except UsageError as error:
         assert str(error).startswith("t.json: ")
     else:
-        assert "total" in listing.summary(found) and "total" in diff.render(trace("nop"), found)
+        assert "total" in listing.summary(found) and "net" in shown(trace("nop"), found)
 
 
 @pytest.mark.parametrize(
@@ -188,7 +192,7 @@ def test_one_instruction_fails_a_gate(lab, tmp_path):
 def test_text_from_a_file_cannot_steer_the_terminal():
     evil = Instruction("f\x1b[2J", 0, "nop\x1b[2J", "entry\x1b[2J", "a.c\x1b[2J")
     bad = replace(trace("nop"), instructions=(evil,), environment={"kernel": "\x1b[2J"})
-    assert "\x1b" not in diff.render(trace("nop"), bad)
+    assert "\x1b" not in shown(trace("nop"), bad)
 
 
 def test_code_that_moved_to_another_function_pairs_up():
@@ -204,5 +208,5 @@ def test_code_that_moved_to_another_function_pairs_up():
 def test_a_change_that_comes_from_layout_is_explained():
     plain = trace("retq")
     thunked = replace(plain, instructions=(Instruction("its_return_thunk", 0, "retq", "entry"),))
-    assert "indirect_target_selection=off" in diff.render(plain, thunked)
-    assert "indirect_target_selection=off" not in diff.render(thunked, thunked)
+    assert "where the code lies" in shown(plain, thunked)
+    assert "where the code lies" not in shown(thunked, thunked)

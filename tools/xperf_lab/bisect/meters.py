@@ -52,7 +52,7 @@ class Counts:
 
     def explain(self, base: str, new: str) -> str:
         """Compare the two traces."""
-        return diff.render(self.bench.trace(base), self.bench.trace(new))
+        return diff.render([(self.bench.trace(base), self.bench.trace(new))], instructions=True)
 
 
 @dataclass(frozen=True)
@@ -102,4 +102,4 @@ class Timings:
             # Tracing would take two more kernels, or there is no probe to trace.
             return table
         traces = self.bench.trace(base), self.bench.trace(new)
-        return f"{table}\n{diff.render_instructions(*traces)}"
+        return f"{table}\n{diff.render([traces], instructions=True)}"

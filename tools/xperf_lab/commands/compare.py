@@ -28,7 +28,7 @@ Compare two results: for each probe, span and metric the change, its 95% interva
 verdict, below what differs between the environments. A replicate is a boot, or a run where
 both sides share one boot. Timings need three a side; instruction counts need one.
 
-Given two traces, print the instructions that differ."""
+Given two traces, say which spans, functions and config options differ, as `explain` does."""
 
 EPILOG = """\
 example:
@@ -52,6 +52,7 @@ def add_parser(subparsers: Subparsers) -> None:
     add("base", metavar="BASE", type=Path, help="a result file, a folder of them, or a trace")
     add("new", metavar="NEW", type=Path, help="the same, after the change")
     add("--json", action="store_true", help="print JSON in place of the table")
+    add("--instructions", action="store_true", help="for traces, add the instructions that differ")
     add(
         "--fail-above",
         metavar="AMOUNT",
@@ -146,6 +147,8 @@ def _is_trace(path: Path) -> bool:
 
 
 def _compare_results(args: argparse.Namespace, limit: Amount | None) -> _Compared:
+    if args.instructions:
+        raise UsageError("--instructions is for two traces")
     resolution = limit if limit and limit.size else compare.RESOLUTION
     if args.resolution is not None:
         resolution = compare.Amount.parse(args.resolution)
@@ -199,8 +202,4 @@ def _compare_traces(args: argparse.Namespace, limit: Amount | None) -> _Compared
         first, *more = (diff.to_json(*pair, prices) for pair in pairs)
         return first | {"gate": gate and asdict(gate)} | ({"more": more} if more else {})
 
-    texts = []
-    for base, new in pairs:
-        title = f"== {printable(base.probe)} ==\n" if len(pairs) > 1 else ""
-        texts.append(title + diff.render(base, new, prices))
-    return "\n".join(texts), document, gate
+    return diff.render(pairs, prices, args.instructions), document, gate

@@ -1,14 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0
 """Pairs the instructions of two traces."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+import re
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import cache
 from itertools import groupby
 
 from xperf_lab.trace.fold import Line, fold
+from xperf_lab.trace.functions import function_of
 from xperf_lab.trace.isa import ISAS
-from xperf_lab.trace.model import Instruction, Trace
+from xperf_lab.trace.model import Trace
+
+# This is a symbol in an operand, and the suffix that it has as a clone.
+_SYMBOL = re.compile(r"<(\w+)[\w.]*>")
 
 # What two lines must share to pair up, and how many in a row it takes.
 _Level = tuple[Callable[[Line], Hashable], int]
@@ -43,31 +49,35 @@ class Pair:
         return self.base is None or self.new is None
 
     @property
-    def changed(self) -> bool:
-        """Whether the pair changes the number of instructions executed."""
-        return self.times[0] != self.times[1]
+    def delta(self) -> int:
+        """How many more instructions it makes the new side execute."""
+        return self.times[1] - self.times[0]
 
 
-def function_of(instruction: Instruction) -> str:
-    """Return an instruction's function, without the suffix of a clone such as .isra.0."""
-    return instruction.symbol.partition(".")[0] or instruction.symbol
-
-
-def align(base: Trace, new: Trace) -> list[Pair]:
-    """Return every folded line of both traces once, in order."""
+def align(base: Trace, new: Trace, renamed: Mapping[str, str]) -> list[Pair]:
+    """Return every folded line of both traces once, in order.  renamed has functions' new names."""
     isa = ISAS[base.arch]
 
+    def function(line: Line) -> str:
+        name = function_of(line.instruction.symbol)
+        return renamed.get(name, name)
+
+    @cache
+    def plain(text: str) -> str:
+        """Leave out what moves with the code, and call each function by its new name."""
+        return _SYMBOL.sub(lambda name: f"<{renamed.get(name[1], name[1])}>", isa.normalise(text))
+
     def whole(line: Line) -> Hashable:
-        return function_of(line.instruction), isa.normalise(line.instruction.text)
+        return function(line), plain(line.instruction.text)
 
     def operation(line: Line) -> Hashable:
         text = line.instruction.text
         # A call of another function, or a write to CR3, is no mere change of operands.
-        name = isa.normalise(text) if isa.call.match(text) else text.partition(" ")[0]
-        return function_of(line.instruction), name, isa.cost(text)
+        name = plain(text) if isa.call.match(text) else text.partition(" ")[0]
+        return function(line), name, isa.cost(text)
 
     def anywhere(line: Line) -> Hashable:
-        return isa.normalise(line.instruction.text).replace(f"<{line.instruction.symbol}>", "<>")
+        return plain(line.instruction.text).replace(f"<{function(line)}>", "<>")
 
     def pair_up(
         before: Sequence[Line], after: Sequence[Line], levels: Sequence[_Level]

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from xperf_lab.compare import Amount, Gate, gate_counts, soundness
-from xperf_lab.compare.gate import decide, of_class
+from xperf_lab.compare.gate import decide, of_class, of_counts
 from xperf_lab.errors import UsageError
 from xperf_lab.results import Run
+from xperf_lab.results.model import EXACT
+from xperf_lab.trace.change import Change
 from xperf_lab.trace.model import Trace
 
 
@@ -40,15 +42,23 @@ def _outcomes(base: Trace, new: Trace, limit: Amount, either_way: bool) -> dict[
     if base.probe != new.probe:
         raise UsageError(f"the gate compares like with like, not {base.probe} with {new.probe}")
     soundness.require_like(([_setup(base)], [_setup(new)]))
-    counts = {"the crossing": (len(base.instructions), len(new.instructions))}
-    net = base.net() - base.rep_turns(), new.net() - new.rep_turns()
-    if net != counts["the crossing"]:
-        counts["its net count"] = net
+    change = Change(base, new)
+    counts = {"the crossing": (base.net(), new.net())}
+    # The turns of a rep would let a percentage hide many other instructions.
+    if base.rep_turns() or new.rep_turns():
+        once = base.net() - base.rep_turns(), new.net() - new.rep_turns()
+        counts["the crossing without turns of rep"] = once
     outcomes = {}
     for name, (before, after) in counts.items():
         grown = before + abs(after - before) if either_way else after
         outcomes[name] = gate_counts(name, before, grown, limit).outcome
+    if change.mean and not change.mean.exact:
+        allowed = limit.within(change.mean.base, EXACT) or 0
+        outcomes["its mean"] = of_counts(change.mean, allowed, either_way)
     old_counts, new_counts = base.costly(), new.costly()
     for name in {**old_counts, **new_counts}:
         outcomes[name] = of_class(new_counts[name] - old_counts[name], either_way)
+    if change.thunks.base or change.thunks.new:
+        growth = bool(change.thunks.new) - bool(change.thunks.base)
+        outcomes["thunks that depend on where code lies"] = of_class(growth, either_way)
     return outcomes
