@@ -8,7 +8,7 @@ from pathlib import Path
 from xperf_lab import __version__, ui
 from xperf_lab.bisect.bench import Bench, SeriesMisfitError
 from xperf_lab.bisect.meters import Counts, Timings
-from xperf_lab.bisect.repository import History, Worktree
+from xperf_lab.bisect.repository import History, Worktree, checkout_of
 from xperf_lab.bisect.search import Finding, Meter, UntestableError, search
 from xperf_lab.campaign import resume
 from xperf_lab.errors import UsageError
@@ -46,12 +46,7 @@ def bisect(hunt: Hunt, lab: Lab, restart: bool = False) -> tuple[str, Finding]:
             "--good is the older commit, also when the later one is faster"
         )
     hunt = replace(hunt, good=good, bad=bad)
-    # Each repository has one checkout, so that a later bisection builds incrementally too.
-    name = cache.digest(str(history.git_dir))
-    with cache.lock(f"bisect-{name}", f"another bisection of {history.folder}"), lab:
-        entry = cache.section("bisections") / name
-        tree = Worktree(history, entry / "linux")
-        cache.write_record(entry, {"title": str(history.folder.resolve())})
+    with checkout_of(history) as (entry, tree), lab:
         inputs = resume.fingerprint(hunt.variant, lab.target(hunt.variant, hunt.job), entry)
         journal = entry / f"journal-{cache.digest(__version__, good, bad, hunt.probe, inputs)}"
         if restart:

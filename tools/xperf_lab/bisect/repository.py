@@ -1,14 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The user's git history, which is only read, and a work tree of our own to bisect it in."""
+"""The user's git history, which is only read, and a work tree of our own to build it in."""
 
 import os
 import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from xperf_lab import process
 from xperf_lab.errors import FailedError, UnsupportedError, UsageError
+from xperf_lab.kernel import cache
 
 GOOD, BAD, SKIP = "good", "bad", "skip"
+
+_CITATION = '%h ("%s")'
+_LOG = ("log", "--no-show-signature", "--abbrev=12")
 
 
 def _git(folder: Path, *arguments: str) -> str:
@@ -36,7 +42,7 @@ class History:
         if any((self.git_dir / "objects/pack").glob("*.promisor")):
             raise UnsupportedError(
                 f"{folder} is a partial clone, which lacks the files of most commits; "
-                "bisect needs one made without --filter"
+                "make one without --filter"
             )
 
     def resolve(self, revision: str) -> str:
@@ -51,18 +57,32 @@ class History:
         """Count the commits that bad has and good has not."""
         return int(_git(self.folder, "rev-list", "--count", f"{good}..{bad}"))
 
+    def first_parents(self, base: str, new: str) -> list[str]:
+        """Return the commits after base up to new, oldest first.  A merge stands for its branch."""
+        order = ("--first-parent", "--reverse")
+        return _git(self.folder, "rev-list", *order, f"{base}..{new}", "--").split()
+
     def parents(self, commit: str) -> list[str]:
         """Return a commit's parents."""
         return _git(self.folder, "rev-parse", f"{commit}^@").split()
 
     def title(self, commit: str) -> str:
         """Cite a commit as kernel developers do."""
-        style = ("--no-show-signature", "--abbrev=12", '--format=%h ("%s")')
-        return _git(self.folder, "log", "-1", *style, commit, "--")
+        return _git(self.folder, *_LOG, "-1", f"--format={_CITATION}", commit, "--")
 
     def files(self, base: str, commit: str) -> list[str]:
         """Return the files that differ between two commits."""
         return _git(self.folder, "diff-tree", "-r", "--name-only", base, commit).splitlines()
+
+    def diffs(self, base: str, new: str, files: Collection[str]) -> dict[str, str]:
+        """Return what each commit that only one side has does to some files, by its title."""
+        # The user's configuration could change each of these.
+        plain = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-follow")
+        style = ("--patch", "--unified=0", "--src-prefix=a/", "--dst-prefix=b/", *plain)
+        which = ("--no-merges", "--reverse", f"{base}...{new}", "--", *sorted(files))
+        log = _git(self.folder, *_LOG, f"--format=%x00{_CITATION}", *style, *which)
+        commits = (entry.partition("\n") for entry in log.split("\0")[1:])
+        return {title: diff for title, _, diff in commits}
 
 
 class Worktree:
@@ -124,3 +144,17 @@ class Worktree:
         if self._skipped.issuperset(self.suspects()[1:]):
             return None
         return self._git("rev-parse", "BISECT_HEAD")
+
+
+@contextmanager
+def checkout_of(history: History) -> Iterator[tuple[Path, Worktree]]:
+    """Yield a repository's entry in the cache, and the checkout in it.
+
+    Each repository has one checkout, so that a later command builds incrementally too.
+    """
+    name = cache.digest(str(history.git_dir))
+    with cache.lock(f"bisect-{name}", f"another command on {history.folder}"):
+        entry = cache.section("bisections") / name
+        tree = Worktree(history, entry / "linux")
+        cache.write_record(entry, {"title": str(history.folder.resolve())})
+        yield entry, tree
