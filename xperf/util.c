@@ -62,15 +62,20 @@ void *zalloc(size_t size)
 }
 
 /* Anonymous memory that stays in base pages, whatever the system's THP policy. */
-void *map_small_pages(size_t size, int prot)
+void *map_small_pages_at(uintptr_t hint, size_t size, int prot)
 {
-	void *memory = mmap(NULL, size, prot, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *memory = mmap((void *)hint, size, prot, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (memory == MAP_FAILED)
 		die(EXIT_FAILED, "cannot map %zu bytes: %s", size, strerror(errno));
 	/* This fails only on a kernel that has no transparent huge pages. */
 	madvise(memory, size, MADV_NOHUGEPAGE);
 	return memory;
+}
+
+void *map_small_pages(size_t size, int prot)
+{
+	return map_small_pages_at(0, size, prot);
 }
 
 size_t page_size(void)

@@ -26,6 +26,8 @@ void die(enum exit_status status, const char *fmt, ...)
 char *format(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 void *zalloc(size_t size);
 void *map_small_pages(size_t size, int prot);
+/* The same at the address @hint, if there is room */
+void *map_small_pages_at(uintptr_t hint, size_t size, int prot);
 
 size_t page_size(void);
 bool starts_with(const char *text, const char *prefix);

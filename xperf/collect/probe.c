@@ -21,6 +21,11 @@
 
 struct chores chores;
 
+/*
+ * This is below the program.  The kernel's search among the mappings then finds
+ * it first, however many of them the other probes have made.
+ */
+#define FAULT_ADDRESS	0x200000
 static char *fault_pages;
 static int fds[SELECT_FDS], fd_count;
 static fd_set all_fds, ready_fds;
@@ -61,7 +66,7 @@ static void fault_begin(struct frame *f)
 	size_t size = (1 + WARMUP_SAMPLES + BLOCK_SAMPLES) * page_size();
 
 	if (!fault_pages) {
-		fault_pages = map_small_pages(size, PROT_READ | PROT_WRITE);
+		fault_pages = map_small_pages_at(FAULT_ADDRESS, size, PROT_READ | PROT_WRITE);
 		memset(fault_pages, 1, size);
 	}
 	if (madvise(fault_pages, size, MADV_DONTNEED))

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "collect/witness.h"
 #include "os/process.h"
 #include "record/program.h"
 #include "util.h"
@@ -87,6 +88,7 @@ void become(const char *path, char * const *argv, int go, struct failure *failur
 	sigprocmask(SIG_SETMASK, &inherited.blocked, NULL);
 	if (read(go, &byte, 1) == 1 && kernel_record()) {
 		failure->in_exec = true;
+		witness_program_starts();
 		execvp(path, argv);
 	}
 	failure->error = errno;
@@ -118,6 +120,7 @@ int program_run(const char *path, char * const *argv, const struct cpu_list *cpu
 	sigemptyset(&blocked);
 	while (!waitpid(child, &status, WNOHANG))
 		rings_wait(rings, &blocked);
+	witness_end();
 	if (failure->error && failure->in_exec)
 		die(EXIT_USAGE, "cannot run '%s': %s", path, strerror(failure->error));
 	if (failure->error)

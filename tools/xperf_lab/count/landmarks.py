@@ -6,12 +6,13 @@ import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from itertools import islice
+from itertools import takewhile
 
 from xperf_lab.count.plugin import Uncounted
 from xperf_lab.trace import spans
 from xperf_lab.trace.decode import linked_code
 from xperf_lab.trace.elf import Image
+from xperf_lab.trace.isa import ISAS
 from xperf_lab.trace.probe import Site
 
 
@@ -41,10 +42,16 @@ class Role(IntEnum):
     # The vector of an exception that undoes an instruction, and of one that does not.
     FAULT = auto()
     TRAP = auto()
+    # The stamps between which the probe sleeps.
+    SLEEP = auto()
+    WAKE = auto()
     # A task runs for the first time, begins to exit, and leaves its CPU for good.
+    # DYING's value is the row of a crossing that never returns.
     BIRTH = auto()
     DYING = auto()
     DEATH = auto()
+    # The handler starts when this function returns.
+    ENTRY_WORK = auto()
     # The span of that name starts here at the latest.
     HANDLER = auto()
     EXIT = auto()
@@ -137,7 +144,6 @@ _SIGNS = {
     "witness_program_starts": Role.PROGRAM,
     "witness_end": Role.END,
 }
-_LONGEST_SWITCH = 100
 
 
 def of_xperf(program: Image, sites: Sequence[Site]) -> Iterator[Landmark]:
@@ -154,17 +160,25 @@ def of_xperf(program: Image, sites: Sequence[Site]) -> Iterator[Landmark]:
 
 def of_kernel(arch: str, image: Image) -> Iterator[Landmark]:
     """Yield what it takes to follow tasks and interrupts."""
-    machine = _MACHINES[arch]
+    machine, is_read = _MACHINES[arch], ISAS[arch].counter_read.match
     yield from _patterns(machine.returns, Role.RETURN)
     yield _switch(arch, image)
     yield from machine.vectors(image)
     yield Landmark(birth(image), Role.BIRTH)
+    for function, role in ((spans.SLEEP, Role.SLEEP), (spans.WAKE, Role.WAKE)):
+        if function in image.addresses:
+            code = _function(arch, image, function)
+            yield from (Landmark(at, role) for at, _, text in code if is_read(text))
 
 
 def of_spans(arch: str, image: Image) -> Iterator[Landmark]:
     """Yield what it takes to cut a recorded program's crossings, and to make their counts net."""
     yield from _patterns(_MACHINES[arch].calls, Role.CALL)
-    single = {"do_exit": Role.DYING, "do_task_dead": Role.DEATH, "its_return_thunk": Role.THUNK}
+    single = {
+        spans.ENTRY_WORK: Role.ENTRY_WORK,
+        "do_task_dead": Role.DEATH,
+        "its_return_thunk": Role.THUNK,
+    }
     for name, address in image.addresses.items():
         if spans.HANDLER.match(name):
             yield Landmark(address, Role.HANDLER)
@@ -179,7 +193,7 @@ def of_spans(arch: str, image: Image) -> Iterator[Landmark]:
 
 def birth(image: Image) -> int:
     """Return where a new task starts.  From Linux 6.6 on, x86's ret_from_fork() comes later."""
-    return image.addresses.get("ret_from_fork_asm") or _address(image, "ret_from_fork")
+    return image.addresses.get("ret_from_fork_asm") or address_of(image, "ret_from_fork")
 
 
 def packed(landmarks: Iterable[Landmark]) -> bytes:
@@ -193,16 +207,21 @@ def _patterns(patterns: Iterable[str], role: Role) -> Iterator[Landmark]:
         yield Landmark(0, role, 0, bytes.fromhex(code), bytes.fromhex(mask))
 
 
+def _function(arch: str, image: Image, name: str) -> Iterator[tuple[int, int, str]]:
+    extent = _extent(image, address_of(image, name))
+    return takewhile(lambda found: found[0] in extent, linked_code(arch, image, extent.start))
+
+
 def _switch(arch: str, image: Image) -> Landmark:
     function, load = _MACHINES[arch].switch
-    code = linked_code(arch, image, _address(image, function))
-    for address, size, text in islice(code, _LONGEST_SWITCH):
+    for address, size, text in _function(arch, image, function):
         if re.match(load, text):
             return Landmark(address, Role.SWITCH, size, image.code(address, size))
     raise Uncounted(f"this kernel's {function} does not switch tasks in the way that we know")
 
 
-def _address(image: Image, name: str) -> int:
+def address_of(image: Image, name: str) -> int:
+    """Return a symbol's address.  Without it, the kernel cannot be counted."""
     if name not in image.addresses:
         raise Uncounted(f"this kernel has no symbol {name}")
     return image.addresses[name]

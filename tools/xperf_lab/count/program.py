@@ -20,11 +20,14 @@ _SPANS = ("entry", "handler", "exit", "total")
 _TRAP = "trap"
 # A new task's way to user mode.
 _BIRTH = "new-task"
+# The crossing in which a task exits or is killed.
+_DEATH = "task-exit"
+_FAULT = "page-fault"
 # A syscall that reached no handler: an unknown one, or one that was refused.
 _UNHANDLED = "sys:unhandled"
 _KINDS = {
     _UNHANDLED: re.compile(r"do_syscall_64|do_el0_svc\w*|do_\w+_syscall_32|do_int80_emulation"),
-    "fault": re.compile(r"asm_exc_page_fault|el0_[di]a"),
+    _FAULT: re.compile(r"asm_exc_page_fault|el0_[di]a"),
 }
 _SYSCALL = re.compile(r"__(x64|arm64|ia32)_(?:compat_)?sys_(?!ni_syscall$)(\w+)")
 # The functions of these syscalls have another name than users know.
@@ -38,11 +41,14 @@ _CALLED = {
     "sendfile64": "sendfile",
     "umount": "umount2",
 }
+# With any of these in a recording, the kernel's recorder has not seen all calls.
+_NOT_ALL_CALLS = ("lost", "privileged", "unsupported", "cut_short")
 
 
 def rows_of(image: Image) -> tuple[list[str], list[Landmark]]:
     """Return the name of each row that a kernel can have, and the landmarks that choose one."""
     places = {landmarks.birth(image): (Role.NAME, _BIRTH)}
+    places[landmarks.address_of(image, "do_exit")] = Role.DYING, _DEATH
     # A 32-bit syscall without arguments shares its function with the 64-bit one, which wins.
     for symbol, address in sorted(image.addresses.items()):
         if call := _SYSCALL.fullmatch(symbol):
@@ -77,18 +83,26 @@ def counted(run: Run, counts: Counts, names: Sequence[str]) -> Run:
         **recording,
         "totals": {"kernel": kernel, "crossing": crossing, "user": counts.program["user"]},
         "crossing_share": round(crossing / (kernel + crossing), 4),
-        "apart": {key: counts.program[key] for key in ("thunks", "interrupts")},
+        "apart": {"thunks": counts.program["thunks"], "interrupts": counts.program["interrupts"]},
     }
     return {**run, "probes": found, "recording": recording}
 
 
-_NOT_ALL_CALLS = ("lost", "unfinished", "privileged", "unsupported")
-
-
 def _differences(stamped: Mapping[str, Probe], calls: Mapping[str, int]) -> Iterator[str]:
-    for name in sorted(stamped.keys() & calls.keys()):
-        if stamped[name]["calls"] != calls[name]:
-            yield f"{name} was stamped {stamped[name]['calls']:g} times, and counted {calls[name]}"
+    """Hold the calls against the kernel's recorder.
+
+    That one knows a syscall by its number, even if it was refused, and we by its handler.
+    """
+    theirs = {name: int(row["calls"]) for name, row in stamped.items()}
+    for name in sorted(theirs.keys() & calls.keys()):
+        if theirs[name] < calls[name] or (name == _FAULT and theirs[name] > calls[name]):
+            yield f"{name} was stamped {theirs[name]} times, and counted {calls[name]} times"
+    ours, all_theirs = (
+        sum(count for name, count in side.items() if name.startswith("sys"))
+        for side in (calls, theirs)
+    )
+    if ours != all_theirs:
+        yield f"{all_theirs} syscalls were stamped, and {ours} counted"
 
 
 def _row(row: Mapping[str, Any], stamped: Probe | None) -> Probe:

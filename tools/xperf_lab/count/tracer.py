@@ -100,6 +100,7 @@ class Tracer:
             "compiler": origin.get("compiler", "").partition(";")[0],
             "cflags": origin.get("cflags", ""),
             "config": origin.get("config_sha256", "")[:12],
+            "image": origin.get("image_sha256", "")[:12],
             "patches": " ".join(origin.get("patches", ())),
             "cpu_model": emulators.of(self._boot).cpu_model(self.kernel.arch, self._boot),
             "append": self._boot.append,

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Makes traces of the addresses that an emulator saw executed."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -16,6 +17,8 @@ from xperf_lab.trace.probe import Site
 
 # The addresses of each stay in the kernel.  A probe such as open-close has two.
 Stays = tuple[tuple[int, ...], ...]
+
+_LEFT_OUT = (None, spans.ASLEEP)
 
 
 def in_kernel(address: int) -> bool:
@@ -64,21 +67,19 @@ class Assembler:
 
     def trace(self, site: Site, paths: Sequence[tuple[Cut, int]]) -> Trace:
         """Return the usual one of these paths, each given with its count, and the others in it."""
-        counts: dict[tuple[int, ...], int] = {}
+        counts: Counter[tuple[int, ...]] = Counter()
         distinct: dict[tuple[int, ...], Trace] = {}
-        for path, count in paths:
+        for path, count in sorted(paths, key=lambda found: -found[1]):
             kept = zip(path.steps, path.spans, strict=True)
             instructions = tuple(
-                self._instruction(step, span)
-                for step, span in kept
-                if span and span != spans.ASLEEP
+                self._instruction(step, span) for step, span in kept if span not in _LEFT_OUT
             )
+            # Two paths that differ only within the instrument are one.
+            key = tuple(id(one) for one in instructions if not one.own or one.point)
+            counts[key] += count
             user = site.user if path.stamped else {}
-            key = tuple(map(id, instructions))
-            counts[key] = counts.get(key, 0) + count
-            distinct[key] = Trace(
-                site.probe, self._arch, path.stamped, instructions, user, self._environment
-            )
+            trace = Trace(site.probe, self._arch, path.stamped, instructions, user)
+            distinct.setdefault(key, replace(trace, environment=self._environment))
         usual, *others = _commonest_first(
             [replace(trace, count=counts[key]) for key, trace in distinct.items()]
         )

@@ -25,7 +25,7 @@ _UNSTAMPED = ("entry", "handler", "exit")
 # The function that runs between the two stamps of the span "instrument".
 _COPY = "xperf_copy_record"
 # The two that stamp the span "asleep".
-_SLEEP, _WAKE = "xperf_fall_asleep", "xperf_wake_up"
+SLEEP, WAKE = "xperf_fall_asleep", "xperf_wake_up"
 ASLEEP = "asleep"
 
 # The first of these to run is the handler. Some are there for when the compiler has
@@ -38,6 +38,8 @@ HANDLER = re.compile(
     )(\.|$)""",
     re.VERBOSE,
 )
+# x86's exceptions call this, and have their handler inline from its return on.
+ENTRY_WORK = "irqentry_enter"
 # Where the exit starts at the latest, in a crossing that calls no handler.
 EXIT = re.compile(r"\w*exit_to_user\w*|irqentry_exit|error_return|ret_to_user")
 
@@ -59,8 +61,8 @@ def _sleeps(stay: Sequence[Decoded], isa: Isa) -> list[range]:
     """Return what the stamps leave out because the probe slept."""
     sleeps, start = [], None
     for place, step in enumerate(stay):
-        if step.symbol in (_SLEEP, _WAKE) and isa.counter_read.match(step.text):
-            if step.symbol == _SLEEP:
+        if step.symbol in (SLEEP, WAKE) and isa.counter_read.match(step.text):
+            if step.symbol == SLEEP:
                 start = place
             elif start is not None:
                 sleeps.append(range(start, place))
@@ -77,7 +79,7 @@ def stamps_in(stay: Sequence[Decoded], isa: Isa) -> tuple[list[int], list[int]] 
     copy = [place for place, step in ours if step.symbol.startswith(_COPY)]
     if not copy:
         return None
-    reads = [p for p, step in ours if isa.counter_read.match(step.text) and step.symbol != _WAKE]
+    reads = [p for p, step in ours if isa.counter_read.match(step.text) and step.symbol != WAKE]
     before = [place for place in reads if place < copy[0]]
     after = [place for place in reads if place > copy[-1]]
     if len(before) - 2 not in _ENTRY or len(after) - 1 not in _EXIT_PARTS:
@@ -98,17 +100,25 @@ def by_stamps(stay: Sequence[Decoded], before: list[int], after: list[int]) -> l
 def by_symbols(stay: Sequence[Decoded], isa: Isa) -> list[str]:
     """Name each instruction's span. The handler lasts from its call until it has returned."""
     # Counting calls and returns would not do: retpolines and thunks unbalance them.
-    returns: set[int] = set()
+    returns: list[int] = []
+    after_entry = None
     for start, step in enumerate(stay):
-        if HANDLER.match(step.symbol):
-            later = range(start, len(stay))
-            end = next((place for place in later if stay[place].address in returns), len(stay))
-            return _label(_UNSTAMPED, (start, end), len(stay))
+        if step.address in returns:
+            del returns[returns.index(step.address) :]
+        inline = step.address == after_entry
+        if inline or HANDLER.match(step.symbol):
+            ends = (
+                place
+                for place in range(start, len(stay))
+                if stay[place].address in returns or (inline and EXIT.match(stay[place].symbol))
+            )
+            return _label(_UNSTAMPED, (start, next(ends, len(stay))), len(stay))
         if EXIT.match(step.symbol):
             return _label(_UNSTAMPED, (start, start), len(stay))
-        returns.discard(step.address)
+        if (step.symbol, step.offset) == (ENTRY_WORK, 0) and returns:
+            after_entry = returns[-1]
         if isa.call.match(step.text):
-            returns.add(step.address + step.size)
+            returns.append(step.address + step.size)
     return ["kernel"] * len(stay)
 
 

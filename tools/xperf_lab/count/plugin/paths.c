@@ -223,6 +223,18 @@ void paths_user_interrupt(const struct task *task)
 	}
 }
 
+/* An interrupt can preempt the probe.  The stamps leave that time out, and so must the gap. */
+static void interrupt_step(const struct step *step)
+{
+	window.path.interrupts += step->count;
+	for_each_mark(mark, step) {
+		if (mark->role == ROLE_SLEEP)
+			pass_time(step->time + mark->index);
+		else if (mark->role == ROLE_WAKE)
+			window.time = step->time + mark->index;
+	}
+}
+
 void paths_step(const struct task *task, const struct step *step)
 {
 	struct path *path = &window.path;
@@ -237,7 +249,7 @@ void paths_step(const struct task *task, const struct step *step)
 	if (!step->block->kernel)
 		return;
 	if (task->interrupt_depth || (task->user_interrupt && !window.wants_interrupts)) {
-		path->interrupts += step->count;
+		interrupt_step(step);
 		return;
 	}
 	pass_time(step->time);

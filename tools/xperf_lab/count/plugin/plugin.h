@@ -44,9 +44,12 @@ enum role {
 	ROLE_USER_INTERRUPT,
 	ROLE_FAULT,
 	ROLE_TRAP,
+	ROLE_SLEEP,
+	ROLE_WAKE,
 	ROLE_BIRTH,
 	ROLE_DYING,
 	ROLE_DEATH,
+	ROLE_ENTRY_WORK,
 	ROLE_HANDLER,
 	ROLE_EXIT,
 	ROLE_KIND,
@@ -96,6 +99,8 @@ struct crossing {
 	enum span span;
 	uint64_t counts[SPAN_COUNT];
 	bool own[2];		/* outside and inside a nested exception */
+	uint64_t after_entry;	/* where ROLE_ENTRY_WORK returns to */
+	bool uncalled;		/* the handler has no return, and lasts until ROLE_EXIT */
 	/* Where the calls that led to the handler will return to */
 	unsigned int return_count;
 	uint64_t returns[MOST_RETURNS];

@@ -21,11 +21,17 @@ static struct row {
 	double squares[SPAN_COUNT + 1];
 } rows[MOST_ROWS];
 
-static bool started;
+static bool started, in_program;
 static uint64_t user, interrupts, thunks;
 
+/* xperf says so again if its first exec has failed. */
 void tally_start(struct task *task)
 {
+	memset(rows, 0, sizeof(rows));
+	in_program = false;
+	user = 0;
+	interrupts = 0;
+	thunks = 0;
 	started = true;
 	task->recorded = true;
 }
@@ -57,6 +63,10 @@ void tally_finish(struct task *task)
 		interrupts += total;
 		return;
 	}
+	/* Until its exec, the task is still xperf. */
+	if (!in_program && !crossing->named)
+		return;
+	in_program = true;
 	row->calls++;
 	for (int span = 0; span < SPAN_COUNT; span++)
 		add_to_row(row, span, crossing->counts[span]);
@@ -70,10 +80,10 @@ void tally_leave(struct task *task)
 	tally_finish(task);
 }
 
-static void start_handler(struct crossing *crossing)
+static void start_uncalled_handler(struct crossing *crossing)
 {
 	crossing->span = SPAN_HANDLER;
-	crossing->return_count = 0;
+	crossing->uncalled = true;
 }
 
 /* If @address is where one of the entry's calls returns to, the handler cannot be running. */
@@ -85,6 +95,8 @@ static void note_return(struct crossing *crossing, uint64_t address)
 		crossing->return_count = i;
 		if (crossing->span == SPAN_HANDLER)
 			crossing->span = SPAN_EXIT;
+		else if (address == crossing->after_entry)
+			start_uncalled_handler(crossing);
 	}
 }
 
@@ -98,16 +110,21 @@ static void pass_mark(struct task *task, const struct block *block, const struct
 		if (entering && crossing->return_count < MOST_RETURNS)
 			crossing->returns[crossing->return_count++] = block->address + block->size;
 		break;
+	case ROLE_ENTRY_WORK:
+		if (entering && crossing->return_count)
+			crossing->after_entry = crossing->returns[crossing->return_count - 1];
+		break;
 	case ROLE_HANDLER:
 		if (entering)
 			crossing->span = SPAN_HANDLER;
 		break;
 	case ROLE_EXIT:
-		if (!crossing->return_count || entering)
+		if (entering || crossing->uncalled)
 			crossing->span = SPAN_EXIT;
 		break;
 	case ROLE_DYING:
-		start_handler(crossing);
+		start_uncalled_handler(crossing);
+		crossing->row = mark->value;
 		break;
 	case ROLE_DEATH:
 		tally_finish(task);
@@ -140,11 +157,11 @@ void tally_step(struct task *task, const struct step *step)
 	unsigned int done = 0;
 
 	if (!step->block->kernel) {
-		user += task->recorded ? step->count : 0;
+		user += task->recorded && in_program ? step->count : 0;
 		return;
 	}
 	if (started && has_role(step->block, ROLE_BIRTH))
-		*crossing = (struct crossing){ .open = true, .span = SPAN_HANDLER };
+		*crossing = (struct crossing){ .open = true, .span = SPAN_HANDLER, .uncalled = true };
 	if (!crossing->open)
 		return;
 	if (task->interrupt_depth) {
