@@ -3,6 +3,7 @@
 
 import random
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -102,7 +103,18 @@ class World(Lab):
         self.traced.append(kernel)
         steps = [Instruction("f", n, f"op{n}", "entry") for n in range(kernel.cost)]
         steps[0] = Instruction("f", 0, "verw" if "verw" in kernel.state else "nop", "entry")
-        return [Trace(probes[0], "x86_64", kernel.stamps, tuple(steps))]
+        usual = Trace(probes[0], "x86_64", kernel.stamps, tuple(steps))
+        if "lucky" not in kernel.state:
+            return [usual]
+
+        def detour(name, length, count):
+            extra = [Instruction(name, n, "nop", "entry") for n in range(length)]
+            return replace(usual, instructions=(*steps, *extra), count=count)
+
+        others = [detour("refill", 2000, self.random.randint(18, 24))]
+        if "planted" in kernel.state:
+            others.append(detour("planted", 200, 16))
+        return [replace(usual, count=1024 - sum(one.count for one in others), others=tuple(others))]
 
     def measure(self, kernel):
         self.boots += 1
@@ -165,6 +177,13 @@ def test_it_hunts_a_costly_class_that_took_a_nops_place(world):
     assert suspects == [] and "--costly" in report
     report, suspects = world.bisect(costly="clears CPU buffers")
     assert suspects == [3] and "syscall/total: clears CPU buffers: 0 -> 1" in report
+
+
+def test_it_finds_a_rare_path_beside_a_larger_one_that_varies(world):
+    world.add(*["10 lucky"] * 4, *["10 lucky planted"] * 3)
+    report, suspects = world.bisect()
+    assert suspects == [4] and "instructions on average (+3.1" in report
+    assert world.bisect(bad=3)[1] == []
 
 
 def test_equal_ends_stop_it_at_once(world):

@@ -120,7 +120,7 @@ def _report(hunt: Hunt, history: History, meter: Meter, finding: Finding) -> str
     lines += ["", f"{row}: {step}, against {history.title(finding.before)}"]
     if not step.real:
         lines.append("On its own it makes no clear difference, so do not trust this finding.")
-    elif isinstance(meter, Counts) and step.delta != ends.delta:
+    elif isinstance(meter, Counts) and abs(step.delta - ends.delta) >= 1:
         rest = number(ends.delta - step.delta, sign=True)
         lines.append(f"Other commits account for {rest}: bisect on either side to find them.")
     return "\n".join([*map(printable, lines), "", meter.explain(finding.before, suspects[0])])

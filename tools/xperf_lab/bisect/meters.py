@@ -2,12 +2,15 @@
 """The two ways to judge a commit: count its instructions, or time it."""
 
 import glob
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from xperf_lab import compare, results, ui
 from xperf_lab.bisect.bench import Bench
 from xperf_lab.bisect.search import Shift
+from xperf_lab.compare import chance
+from xperf_lab.compare.series import collect
 from xperf_lab.errors import UnsupportedError
 from xperf_lab.results.model import EMULATED, EXACT
 from xperf_lab.results.text import listing
@@ -28,7 +31,7 @@ def _require(span: str, spans: Iterable[str], bench: Bench) -> None:
 
 @dataclass(frozen=True)
 class Counts:
-    """The kernel instructions in a trace. One boot is enough, and one instruction is a change.
+    """The net instructions of a probe.  One boot is enough, and one instruction is a change.
 
     kind: count only this class of costly instructions.
     """
@@ -38,10 +41,22 @@ class Counts:
     kind: str | None = None
 
     def change(self, base: str, new: str, threshold: float = 0) -> Shift:
-        """Count both commits."""
+        """Count both commits, over all their paths and without the luck of the boots."""
         _require(self.span, self.bench.trace(base).counts(), self.bench)
-        before, after = (self._count(self.bench.trace(commit)) for commit in (base, new))
-        return Shift(before, after, EXACT, before != after)
+        before, after = self.bench.trace(base), self.bench.trace(new)
+        change = chance.mean_change(self._lengths(before), self._lengths(after))
+        delta = change.beyond_chance or 0
+        usual = self._count(before), self._count(after)
+        if delta == usual[1] - usual[0]:
+            return Shift(*usual, EXACT, real=delta != 0)
+        start = round(change.base, 2)
+        return Shift(start, round(start + delta, 2), f"{EXACT} on average", real=delta != 0)
+
+    def _lengths(self, trace: Trace) -> Counter[float]:
+        lengths: Counter[float] = Counter()
+        for path in trace.paths:
+            lengths[self._count(path)] += path.count
+        return lengths
 
     def _count(self, trace: Trace) -> int:
         if self.kind:
@@ -79,20 +94,28 @@ class Timings:
             self._row(after)
             # Each look at the interval is another chance of a false alarm.
             row = compare.compare(before, after, only=[name], tables=PATIENCE).rows[0]
-            if row.exact:
-                return Shift(row.base, row.new, row.unit, real=row.base != row.new)
-            if row.ci95 and not row.ci95[0] <= threshold <= row.ci95[1]:
-                return Shift(row.lead.base, row.lead.new, row.unit, real=True)
+            lead = row.lead
+            unit = f"{row.unit} in all calls" if row.cost else row.unit
+            if lead.exact:
+                return Shift(lead.base, lead.new, unit, real=lead.delta != 0)
+            if lead.beyond_chance is not None:
+                start, delta = round(lead.base), round(lead.beyond_chance)
+                return Shift(start, start + delta, unit, real=delta != 0)
+            if lead.ci95 and not lead.ci95[0] <= threshold <= lead.ci95[1]:
+                return Shift(lead.base, lead.new, unit, real=True)
         if threshold:
             ui.warn(f"{new[:12]} is within the noise of the threshold; it may be misjudged")
-        return Shift(row.lead.base, row.lead.new, row.unit, real=False)
+        return Shift(lead.base, lead.new, unit, real=False)
 
     def _row(self, result: results.Result) -> str:
-        probes = result["runs"][0]["probes"]
-        probe = self.bench.probe if self.bench.job.program else next(iter(probes))
-        if probe not in probes:
-            raise UnsupportedError(f"the recording has no {probe}: only {listing(list(probes))}")
-        _require(self.span, probes[probe]["spans"], self.bench)
+        found: dict[str, list[str]] = {}
+        for series in collect(result["runs"][:1]).values():
+            if series.probe and series.span:
+                found.setdefault(series.probe, []).append(series.span)
+        probe = self.bench.probe if self.bench.job.program else next(iter(found))
+        if probe not in found:
+            raise UnsupportedError(f"the recording has no {probe}: only {listing(list(found))}")
+        _require(self.span, found[probe], self.bench)
         return f"{glob.escape(probe)}/{self.span}"
 
     def explain(self, base: str, new: str) -> str:

@@ -26,7 +26,7 @@ class Shift:
     @property
     def delta(self) -> float:
         """By how much it changed."""
-        return self.new - self.base
+        return round(self.new - self.base, 9)
 
     def __str__(self) -> str:
         return (

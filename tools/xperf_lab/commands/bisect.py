@@ -8,14 +8,15 @@ from xperf_lab.commands import Subparsers, options
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.job import split_probes
 from xperf_lab.options.declared import BOOTS
-from xperf_lab.results import costly
+from xperf_lab.results import costly, recordings
 
 DESCRIPTION = """\
 Find the commit that changed the cost of a probe, and show its change per span and the
 instructions that differ. --kernel names a git repository, which is only read.
 
-In exact mode each commit is judged by its instruction count, and with KVM or on a box by
-timed boots. With a PROGRAM, each commit records it, and --probe names a row of the recording.
+In exact mode each commit is judged by its mean count over all paths, and with KVM or on a box
+by timed boots. With a PROGRAM, each commit records it, and --probe names a row of the recording,
+or is "program" with --span kernel, crossing or user.
 Commits that do not build or boot are skipped. If the series does not apply to one, all are
 counted without it. After an interruption, the same command goes on where it stopped."""
 
@@ -28,7 +29,7 @@ exit status:
   0  it found the commit, or the ends do not differ
   4  an end does not build or boot, or skipped commits leave several suspects"""
 
-SPANS = ("u2k", "entry", "handler", "exit", "k2u", "instrument", "total")
+SPANS = ("u2k", "entry", "handler", "exit", "k2u", "instrument", "total", *recordings.PARTS)
 FEWEST_BOOTS = 3
 
 
