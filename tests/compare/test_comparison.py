@@ -7,7 +7,7 @@ import pytest
 from tests.results.synthetic import metrics, run, side
 
 from xperf_lab import results
-from xperf_lab.compare import compare, render
+from xperf_lab.compare import compare, options, render
 from xperf_lab.errors import UsageError
 
 STEADY = [1000.5, 1003.5, 997.5, 1001.5, 998.5]
@@ -196,3 +196,17 @@ def test_the_environments_differences_stand_above_the_table():
 def test_shared_boot_options_are_elided_unless_that_hides_the_difference(lines, brief):
     (fact,) = compare(*(side([1], host={"cmdline": line}) for line in lines)).differences
     assert fact.brief() == brief
+
+
+def test_options_that_shape_the_path_come_first_and_a_rename_is_no_change():
+    noise = {f"CONFIG_CC_HAS_{n}": "y" for n in range(30)} | {"CONFIG_NET": "y"}
+    old = noise | {"CONFIG_RETPOLINE": "y", "CONFIG_SLOB": "y", "CONFIG_BASE_FULL": "y"}
+    new = {"CONFIG_MITIGATION_RETPOLINE": "y", "CONFIG_MITIGATION_SLS": "y"}
+    new |= {"CONFIG_BASE_SMALL": "y"}
+    found = compare(*(side([1], build={"options": config}) for config in (old, new)))
+    first = ["CONFIG_MITIGATION_SLS", "CONFIG_SLOB", "CONFIG_NET", "CONFIG_BASE_SMALL"]
+    assert [fact.name for fact in found.differences[:4]] == first
+    assert "RETPOLINE" not in render(found)
+    changes = options.changed(old, new)
+    assert [one.name for one in changes[:4]] == first
+    assert (changes[3].formerly, changes[3].base, changes[3].new) == ("CONFIG_BASE_FULL", "n", "y")

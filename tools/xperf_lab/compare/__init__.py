@@ -2,9 +2,10 @@
 """Did it get slower? Runs become series, replicates, intervals and then verdicts."""
 
 from xperf_lab.compare.amount import Amount
-from xperf_lab.compare.comparison import RESOLUTION, Comparison, Row, compare
+from xperf_lab.compare.comparison import RESOLUTION, Comparison, compare
 from xperf_lab.compare.gate import Gate, apply_gate, gate_counts
 from xperf_lab.compare.output import as_json, render
+from xperf_lab.compare.row import Row
 
 __all__ = [
     "RESOLUTION",

@@ -60,12 +60,12 @@ class _Overlay:
         everything = sorted({*self.base, *self.new}, reverse=True)
         clear = {length for length in everything if differ(*self.frequencies(length))}
         # A slow path with a loop in it has many lengths, each too rare to tell by itself.
-        rest = [length for length in everything if length not in clear]
-        base, new = (accumulate(side[length] for length in rest) for side in (self.base, self.new))
-        sizes = self.base.total(), self.new.total()
-        for before, after in zip(base, new, strict=True):
-            if differ((before, sizes[0]), (after, sizes[1])):
-                return set(everything)
+        before = after = 0
+        for length in everything:
+            if length not in clear:
+                before, after = before + self.base[length], after + self.new[length]
+                if differ((before, self.base.total()), (after, self.new.total())):
+                    return set(everything)
         return clear
 
     def growth(self, lengths: set[float]) -> float:

@@ -1,17 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
 """Compare two results, row by row."""
 
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
-from itertools import chain
 
+from xperf_lab.compare import counted, notes
 from xperf_lab.compare.amount import Amount
-from xperf_lab.compare.design import Design, arrange
+from xperf_lab.compare.design import Design
 from xperf_lab.compare.environment import Difference, split
-from xperf_lab.compare.interval import centre
-from xperf_lab.compare.net import ClassRow, class_rows, has_classes, net_change, rep_turns
+from xperf_lab.compare.net import ClassRow, class_rows, has_classes
+from xperf_lab.compare.row import Row
+from xperf_lab.compare.rows import design_of, judge_rows
 from xperf_lab.compare.series import (
     Series,
     collect,
@@ -19,70 +20,17 @@ from xperf_lab.compare.series import (
     in_one_time_unit,
     rates_differ,
     require_alike,
-    tick_rate,
 )
-from xperf_lab.compare.verdict import SLOWER, Change, Question, describe, judge
+from xperf_lab.compare.slow_paths import SlowPathChange
 from xperf_lab.errors import UsageError
-from xperf_lab.results import model
-from xperf_lab.results.model import EMULATED, EXACT, boot_of, caveats, host, identity, warnings
+from xperf_lab.results import model, points
+from xperf_lab.results.model import EXACT, caveats, identity
 from xperf_lab.results.text import listing, plural
 from xperf_lab.results.types import Result, Run
-
-# The chance of any false alarm in a whole table, and the part of it spent on tails.
-ALPHA = 0.05
-TAIL_ALPHA = 0.01
 
 RESOLUTION = Amount(5, "%")
 
 NANOSECONDS_NOTE = "The clocks tick at different rates, so ticks are shown as nanoseconds."
-
-
-@dataclass(frozen=True, kw_only=True)
-class Row(Change):
-    """The change of one probe's span, or of one metric."""
-
-    name: str
-    unit: str
-    better: str
-    probe: str | None
-    span: str | None
-    hz: float | None
-    replicate: str
-    replicates: tuple[int, int]
-    paired: bool
-    paced: bool
-    p99: Change | None
-    values: tuple[Sequence[float], Sequence[float]] = ((), ())
-    net: Change | None = None
-    rep_turns: tuple[float, float] = (0, 0)
-
-    @property
-    def lead(self) -> Change:
-        """What tables show: the net change, where that is known."""
-        return self.net or self
-
-    @property
-    def sizes(self) -> tuple[float, float]:
-        """The two figures that the leading percentage compares."""
-        turns = self.rep_turns if self.net else (0, 0)
-        return self.lead.base - turns[0], self.lead.new - turns[1]
-
-    def slow_replicates(self, margin: float) -> int:
-        """Count the new replicates that are worse, by over margin, than the base can explain.
-
-        A trimmed mean sets them aside, though a slowdown may strike only some boots.
-        """
-        sign = 1 if self.better == "lower" else -1
-        base, new = ([sign * value for value in side] for side in self.values)
-        if self.paired and self.unit != EXACT:
-            changes = [after - before for before, after in zip(base, new, strict=True)]
-            return sum(change > max(0, -min(changes)) + margin for change in changes)
-        return sum(value > max(base) + margin for value in new)
-
-    def one_sided(self, margin: float) -> bool:
-        """Whether those are too many for chance. A count has no noise, so one is enough."""
-        fewest = 1 if self.unit == EXACT else max(2, len(self.values[1]) // 10)
-        return self.slow_replicates(margin) >= fewest
 
 
 @dataclass(frozen=True)
@@ -102,6 +50,7 @@ class Comparison:
     # The rows for which only the base, or not even that, has counted the costly instructions.
     classes_lost: list[str] = field(default_factory=list)
     classes_unknown: list[str] = field(default_factory=list)
+    slow_paths: list[SlowPathChange] = field(default_factory=list)
 
     @cached_property
     def differences(self) -> list[Difference]:
@@ -125,58 +74,68 @@ def compare(
     Without pace, timings are taken as they are, whatever the core's pace in each run.
     """
     runs = distinct(base["runs"]), distinct(new["runs"])
-    notes = []
+    said = []
     if repeats := len(base["runs"]) + len(new["runs"]) - sum(map(len, runs)):
-        notes.append(f"Left out {plural(repeats, 'run')} that appeared twice.")
-    convert = rates_differ(runs[0] + runs[1])
-    left, right = (
-        collect(map(in_nanoseconds, side) if convert else side) for side in in_one_time_unit(runs)
-    )
-    if convert:
-        notes.append(NANOSECONDS_NOTE)
+        said.append(f"Left out {plural(repeats, 'run')} that appeared twice.")
+    sides = counted.with_one_usual_path(in_one_time_unit(runs))
+    if rates_differ(runs[0] + runs[1]):
+        sides = [list(map(in_nanoseconds, side)) for side in sides]
+        said.append(NANOSECONDS_NOTE)
+    left, right = map(collect, sides)
     everything = len({**left, **right})
     if only:
         left, right = _select(left, right, only)
     _require_common(left, right)
-    designs = {n: arrange(left[n].points, right[n].points, pace) for n in left if n in right}
-    rows = _rows(left, designs, resolution, tables)
+    designs = {name: design_of(left[name], right[name], pace) for name in left if name in right}
+    rows = judge_rows(left, designs, resolution, tables)
     only_base = [name for name in left if name not in right]
     only_new = [name for name in right if name not in left]
     for side, names in (("base", only_base), ("new result", only_new)):
         if names:
-            notes.append(f"Only in the {side}, so not compared: {listing(names)}.")
-    doubts = list(dict.fromkeys([*_design_notes(rows, designs), *_setup_notes(rows, *runs)]))
-    doubts += _outlier_notes(rows, resolution)
-    notes += net_notes(rows) + doubts + caveats(row.unit for row in rows)
-    notes += [*model.setup_notes(runs[0] + runs[1]), *_warnings(*runs)]
+            said.append(f"Only in the {side}, so not compared: {listing(names)}.")
+    doubts = [*notes.design_notes(rows, designs), *notes.setup_notes(rows, *runs)]
+    doubts = [*dict.fromkeys(doubts), *notes.outlier_notes(rows, resolution)]
+    said += [*notes.point_notes(*runs), *notes.net_notes(rows), *doubts]
+    said += caveats(row.unit for row in rows)
+    said += [*model.setup_notes(runs[0] + runs[1]), *notes.warning_notes(*runs)]
     unselected = everything - len({**left, **right})
-    comparison = Comparison(rows, runs, notes, doubts, only_base, only_new, resolution, unselected)
-    for row in filter(lambda row: row.unit == EXACT and not _is_covered(row, designs), rows):
-        sides = left[row.name].points, right[row.name].points
+    comparison = Comparison(rows, runs, said, doubts, only_base, only_new, resolution, unselected)
+    _add_classes_and_paths(comparison, designs)
+    return comparison
+
+
+def _add_classes_and_paths(comparison: Comparison, designs: dict[str, Design]) -> None:
+    seen = set()
+    for row in comparison.rows:
+        if row.unit != EXACT or row.probe is None or row.cost:
+            continue
+        sides = designs[row.name].points()
+        if row.probe not in seen:
+            seen.add(row.probe)
+            comparison.costly.extend(counted.placed_thunks(row.probe, sides))
+        if row.span == "total":
+            comparison.slow_paths.extend(counted.slow_path_changes(row.probe, sides))
+        if _is_covered(row, sides[0][0].run, designs):
+            continue
         if not has_classes(sides[0]):
             comparison.classes_unknown.append(row.name)
         elif not has_classes(sides[1]):
             comparison.classes_lost.append(row.name)
         else:
-            comparison.costly.extend(class_rows(row.probe or "", row.span or "", sides))
-    return comparison
+            comparison.costly.extend(class_rows(row.probe, row.span or "", sides))
 
 
-def _is_covered(row: Row, names: Container[str]) -> bool:
+def _is_covered(row: Row, run: Run, names: Container[str]) -> bool:
     """Say whether a row has no instructions of the kernel's that other rows do not show."""
-    if row.span == "total":
-        return all(f"{row.probe}/{part}" in names for part in model.PARTS)
-    whole, dot, _ = (row.span or "").partition(".")
-    return whole in ("", "refill", "instrument") or bool(dot and f"{row.probe}/{whole}" in names)
-
-
-def net_notes(rows: Sequence[Row]) -> list[str]:
-    """Say what the figures that lead are."""
-    if not any(row.net for row in rows):
-        return []
-    if any(any(row.rep_turns) for row in rows):
-        return [f"{model.NET_NOTE} Percentages also leave out the turns of rep."]
-    return [model.NET_NOTE]
+    span = row.span or ""
+    if span == "total":
+        parts = [part for part in model.spans_of(run, row.probe or "") if part in model.PARTS]
+        whole = {"entry", "handler", "exit"} <= set(parts)
+        return whole and all(f"{row.probe}/{part}" in names for part in parts)
+    outer, dot, _ = span.partition(".")
+    if outer in ("refill", "instrument") or span.startswith(points.PREFIX):
+        return True
+    return bool(dot and f"{row.probe}/{outer}" in names)
 
 
 def distinct(runs: Sequence[Run]) -> list[Run]:
@@ -217,127 +176,3 @@ def _select(
         chosen |= matches
     base, new = ({n: s for n, s in side.items() if n in chosen} for side in (left, right))
     return base, new
-
-
-def _rows(
-    series: dict[str, Series], designs: dict[str, Design], resolution: Amount, tables: int
-) -> list[Row]:
-    centres: dict[str, Question] = {}
-    tails: dict[str, Question] = {}
-    for name, design in designs.items():
-        counts = series[name].unit == EXACT
-        centres[name] = Question(*design.values(), design.paired, series[name].better, counts)
-        if p99 := design.tails():
-            tails[name] = replace(centres[name], base=p99[0], new=p99[1], step=series[name].step)
-    tail_tests = sum(question.testable for question in tails.values())
-    tests = sum(question.testable for question in centres.values())
-    alpha = (ALPHA - TAIL_ALPHA if tail_tests else ALPHA) / max(1, tests) / tables
-    tail_alpha = TAIL_ALPHA / max(1, tail_tests) / tables
-
-    rows = []
-    for name, design in designs.items():
-        one = series[name]
-        hz = tick_rate(one.points[0].run) if one.unit == "ticks" else None
-        tail = _judge(one, tails[name], tail_alpha, resolution, hz) if name in tails else None
-        change = _judge(one, centres[name], alpha, resolution, hz)
-        sides = list(chain(*design.base)), list(chain(*design.new))
-        rows.append(
-            Row(
-                **vars(change),
-                name=name,
-                unit=one.unit,
-                better=one.better,
-                probe=one.probe,
-                span=one.span,
-                hz=hz,
-                replicate=design.replicate,
-                replicates=(len(design.base), len(design.new)),
-                paired=design.paired,
-                paced=bool(design.paced),
-                p99=tail,
-                values=design.values(),
-                net=net_change(change, sides, one.unit == EXACT),
-                rep_turns=rep_turns(sides),
-            )
-        )
-    return rows
-
-
-def _judge(
-    series: Series, question: Question, alpha: float, resolution: Amount, hz: float | None
-) -> Change:
-    if series.unit == EMULATED:
-        return describe(question)
-    margin = resolution.within(centre(question.base), series.unit, hz)
-    if margin is None:
-        raise UsageError(
-            f"{series.name} is in {series.unit}, which cannot be set against {resolution}. "
-            "Use a percentage, or choose rows with --only"
-        )
-    return judge(question, alpha, margin)
-
-
-def _design_notes(rows: list[Row], designs: dict[str, Design]) -> Iterator[str]:
-    for row in rows:
-        design = designs[row.name]
-        if row.exact or row.unit == EMULATED:
-            continue
-        if row.unit == EXACT:
-            yield "Some counts differ from boot to boot, so their rows have an interval."
-            continue
-        if design.left_out:
-            yield f"Left out {plural(design.left_out, design.replicate)} with no partner."
-        if any(len(one) > 1 for one in design.base + design.new):
-            yield (
-                "Runs of one boot count as one replicate, since boots differ by more than runs do."
-            )
-        if row.ci95 is None:
-            continue
-        if design.paced:
-            yield (
-                "The core's pace in user mode varied from run to run, and timings that "
-                "followed it are compared at equal pace."
-            )
-        if not design.paired:
-            yield (
-                "The sides were not interleaved, as far as the files tell, "
-                "so a drift of the machine would look like a change."
-            )
-        if any(boot_of(one[0].run) is None for one in design.base + design.new):
-            yield (
-                "Some runs do not name their boot, and each counts as a replicate. "
-                "If a reboot lay between the sides only, the intervals are too narrow."
-            )
-
-
-def _outlier_notes(rows: list[Row], resolution: Amount) -> Iterator[str]:
-    names = [
-        row.name
-        for row in rows
-        if row.ci95
-        and row.verdict != SLOWER
-        and row.one_sided(resolution.within(row.base, row.unit, row.hz) or 0)
-    ]
-    if names:
-        yield f"The slow outliers all lie on the new side, which the mean hides: {listing(names)}."
-
-
-def _warnings(base: list[Run], new: list[Run]) -> Iterator[str]:
-    before, after = warnings(base), warnings(new)
-    for text in dict.fromkeys([*before, *after]):
-        side = "" if text in before and text in after else "base " if text in before else "new "
-        yield f"A {side}run warned: {text}"
-
-
-def _setup_notes(rows: list[Row], base: list[Run], new: list[Run]) -> Iterator[str]:
-    for probe in dict.fromkeys(row.probe for row in rows if row.probe):
-        splits = {frozenset(model.spans_of(run, probe)) - {"asleep"} for run in base + new}
-        if len(splits - {frozenset()}) > 1:
-            yield (
-                f"The runs do not all split {probe} in the same way. "
-                "Stamps have a cost of their own, which is part of the change shown."
-            )
-    for key, what in (("cpu_model", "CPUs"), ("kernel", "kernels")):
-        for runs in (base, new):
-            if len({str(host(run)[key]) for run in runs if key in host(run)}) > 1:
-                yield f"One side pools runs from different {what}."

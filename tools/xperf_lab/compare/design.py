@@ -8,6 +8,7 @@ had a boot of its own: memory layout and firmware state are drawn once per boot.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import chain
 from statistics import fmean
 
 from xperf_lab.compare.pace import at_equal_pace
@@ -40,9 +41,13 @@ class Design:
         """One figure per replicate."""
         return self.paced or _means(self.base, self.new, "value")
 
-    def tails(self) -> Figures | None:
-        """One p99 per replicate, if every run has one."""
-        return _means(self.base, self.new, "tail") if _all_have(self, "tail") else None
+    def of(self, field: str) -> Figures | None:
+        """Another of the points' figures for each replicate, if every run has it."""
+        return _means(self.base, self.new, field) if _all_have(self, field) else None
+
+    def points(self) -> tuple[list[Point], list[Point]]:
+        """Each side's points."""
+        return list(chain(*self.base)), list(chain(*self.new))
 
 
 def _means(base: list[Replicate], new: list[Replicate], field: str) -> Figures:

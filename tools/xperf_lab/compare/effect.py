@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from xperf_lab import results
 from xperf_lab.compare.comparison import compare
 from xperf_lab.compare.environment import split
+from xperf_lab.compare.recorded import occasional
 from xperf_lab.compare.verdict import FASTER, INCONCLUSIVE, SLOWER
 from xperf_lab.errors import UsageError
 from xperf_lab.results import Run
@@ -64,11 +65,14 @@ def effect(baseline: Sequence[Run], variant: Sequence[Run]) -> Effect:
     except UsageError:
         # They were measured in another unit, or by another method.
         return Effect(facts(baseline, variant), moved=True)
-    moved = any(row.verdict in (SLOWER, FASTER) for row in found.rows)
-    moved |= any(one.delta for one in found.costly) or bool(found.only_base or found.only_new)
+    changes = [change for row in found.rows for change in row.judged]
+    moved = any(change.verdict in (SLOWER, FASTER) for change in changes)
+    luck = occasional(found.runs)
+    moved |= any(name.rpartition("/")[0] not in luck for name in found.only_base + found.only_new)
+    moved |= any(one.delta for one in found.costly)
     unsure = any(
-        row.verdict == INCONCLUSIVE and abs(row.delta) * 100 > abs(row.base) * _UNCHANGED_PERCENT
-        for row in found.rows
+        one.verdict == INCONCLUSIVE and abs(one.delta) * 100 > abs(one.base) * _UNCHANGED_PERCENT
+        for one in changes
     )
     return Effect(facts(baseline, variant), moved, unsure)
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from xperf_lab.cmdline import as_typed
-from xperf_lab.compare.series import rates_differ, tick_rate
+from xperf_lab.compare import options
+from xperf_lab.compare.series import rates_differ
+from xperf_lab.results.model import tick_rate
 from xperf_lab.results.text import listing
 from xperf_lab.results.types import Facts, Run
 
@@ -77,8 +79,10 @@ def _table(groups: Sequence[Sequence[Run]]) -> Iterator[Difference]:
     runs = [run for group in groups for run in group]
     # Each run calibrates its clock anew, and the last digits are noise.
     rate = None if rates_differ(runs) else next(filter(None, map(tick_rate, runs)), None)
-    described = [_environments(group, rate) for group in groups]
-    names = dict.fromkeys(name for group in described for facts in group for name in facts)
+    latest = runs[-1].get("build", {}).get("options") if runs else None
+    described = [_environments(group, rate, latest) for group in groups]
+    found = dict.fromkeys(name for group in described for facts in group for name in facts)
+    names = sorted(found, key=_rank)
     configs = all(_OPTION in facts for group in described for facts in group)
     # With no config on one side, every option of the other would be listed.
     for name in (n for n in names if n != _OPTION and (configs or not n.startswith(_OPTION))):
@@ -86,13 +90,23 @@ def _table(groups: Sequence[Sequence[Run]]) -> Iterator[Difference]:
         yield Difference(name.removeprefix(_OPTION), values)
 
 
+def _rank(name: str) -> int:
+    """Put the config last, and in it first the options that shape a crossing."""
+    return options.rank(name.removeprefix(_OPTION)) if name.startswith(_OPTION) else -1
+
+
 def _value(facts: dict[str, str], name: str) -> str:
     # A config leaves out the options that are off.
     return facts.get(name, "n" if name.startswith(_OPTION) else UNKNOWN)
 
 
-def _environments(runs: Sequence[Run], shared_rate: float | None) -> list[dict[str, str]]:
-    """Flatten each run's environment, but only once for a row of runs that share one."""
+def _environments(
+    runs: Sequence[Run], shared_rate: float | None, config: object
+) -> list[dict[str, str]]:
+    """Flatten each run's environment, but only once for a row of runs that share one.
+
+    An option that Linux has renamed gets the name that it has in config.
+    """
     found = []
     previous = None
     for run in runs:
@@ -102,6 +116,9 @@ def _environments(runs: Sequence[Run], shared_rate: float | None) -> list[dict[s
             for key, value in cast(Facts, run.get(section, {})).items()
             if key not in _VOLATILE
         }
+        own = sections.get("build.options")
+        if isinstance(own, dict) and isinstance(config, dict):
+            sections["build.options"] = options.in_names_of(own, config)
         for finding in run.get("findings", []):
             if isinstance(finding, dict) and finding.get("check") == "seccomp":
                 sections["seccomp"] = "off" if finding.get("level") == "ok" else "on"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from xperf_lab.compare.series import Point
-from xperf_lab.compare.verdict import FASTER, INCONCLUSIVE, SAME, SLOWER, Change
+from xperf_lab.compare.verdict import Change
 
 Sides = tuple[Sequence[Point], Sequence[Point]]
 
@@ -38,38 +38,31 @@ def rep_turns(sides: Sides) -> tuple[float, float]:
     return base, new
 
 
-def net_change(change: Change, sides: Sides, counts: bool) -> Change | None:
-    """Take the instrument's share out of a change, and the turns of rep out of its percentages.
+def timed_net(change: Change, sides: Sides) -> Change | None:
+    """Take the instrument's share out of a timing.
 
     A base that cannot be told from zero has no percentage.  The gate then judges the raw figure.
     """
-    if any(point.own is None for side in sides for point in side):
+    shares = [[p.value - p.net for p in side if p.net is not None] for side in sides]
+    if list(map(len, shares)) != list(map(len, sides)):
         return None
-    own = [fmean(point.own or 0 for point in side) for side in sides]
-    # In a timing the share is the same on both sides, and its own noise would only blur.
-    before, after = own if counts else [fmean(own)] * 2
-    turns = rep_turns(sides)
-    size, shift = change.base - before - turns[0], before - after
-    has_size = size > (0 if counts else fmean(point.near_zero for point in sides[0]))
+    # The share is the same on both sides, and its own noise would only blur.
+    own = fmean(map(fmean, shares))
+    net = replace(change, base=change.base - own, new=change.new - own)
+    return with_percentages(net, (0, 0), fmean(point.near_zero for point in sides[0]))
+
+
+def with_percentages(change: Change, turns: tuple[float, float], near_zero: float = 0) -> Change:
+    """Work out a change's percentages anew, without the turns of rep."""
+    size = change.base - turns[0]
+    if size <= near_zero:
+        return replace(change, percent=None, ci95_percent=None)
 
     def percent(delta: float) -> float:
         return (delta - turns[1] + turns[0]) / size * 100
 
-    bounds = change.ci95 and (change.ci95[0] + shift, change.ci95[1] + shift)
-    verdict = change.verdict
-    if bounds and shift:
-        unsure = SAME if change.exact else INCONCLUSIVE
-        verdict = SLOWER if bounds[0] > 0 else FASTER if bounds[1] < 0 else unsure
-    return replace(
-        change,
-        base=change.base - before,
-        new=change.new - after,
-        delta=change.delta + shift,
-        percent=percent(change.delta + shift) if has_size else None,
-        ci95=bounds,
-        ci95_percent=(percent(bounds[0]), percent(bounds[1])) if bounds and has_size else None,
-        verdict=verdict,
-    )
+    bounds = change.ci95 and (percent(change.ci95[0]), percent(change.ci95[1]))
+    return replace(change, percent=percent(change.delta), ci95_percent=bounds)
 
 
 def has_classes(side: Sequence[Point]) -> bool:

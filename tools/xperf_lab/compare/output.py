@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from xperf_lab.compare.comparison import Comparison, Row
+from xperf_lab.compare import recorded_output, slow_paths
+from xperf_lab.compare.comparison import Comparison
 from xperf_lab.compare.environment import Difference
 from xperf_lab.compare.gate import Gate
 from xperf_lab.compare.interval import trimmed
 from xperf_lab.compare.prices import Prices
-from xperf_lab.compare.verdict import FASTER, FEWEST_REPLICATES, INCONCLUSIVE, SLOWER, Change
+from xperf_lab.compare.row import Row
+from xperf_lab.compare.verdict import FASTER, FEWEST_REPLICATES, INCONCLUSIVE, SAME, SLOWER, Change
 from xperf_lab.results.model import EMULATED
+from xperf_lab.results.paths import SlowPath
 from xperf_lab.results.text import MISSING, listing, number, percent, plural, table, wrap
 
 FORMAT = "xperf-comparison"
@@ -33,6 +36,11 @@ def as_json(
             | price_of(one.kind, prices if one.delta else None)
             for one in comparison.costly
         ],
+        "slow_paths": [
+            {"name": one.name, "probe": one.probe, "change": one.what}
+            | {"base": _slow_path(one.base), "new": _slow_path(one.new)}
+            for one in comparison.slow_paths
+        ],
         "environment": [
             {"name": fact.name, "base": fact.values[0], "new": fact.values[1]}
             for fact in comparison.differences
@@ -45,6 +53,13 @@ def as_json(
     }
 
 
+def _slow_path(path: SlowPath | None) -> dict[str, object] | None:
+    if path is None:
+        return None
+    counts = {"count": path.count, "crossings": path.crossings}
+    return {**counts, "extra": path.extra, "functions": path.functions}
+
+
 def price_of(kind: str, prices: Prices | None) -> dict[str, object]:
     """Return the key that a class's price adds to its row, if one is published."""
     price = prices and prices.find(kind)
@@ -53,11 +68,22 @@ def price_of(kind: str, prices: Prices | None) -> dict[str, object]:
 
 def render(comparison: Comparison, prices: Prices | None = None) -> str:
     """Return the environments' differences, the table, and what a reader needs to know."""
-    notes = [*_method(comparison), *_shortfalls(comparison), *comparison.notes]
+    notes = [
+        *_method(comparison),
+        *_chance(comparison),
+        *_shortfalls(comparison),
+        *comparison.notes,
+    ]
     shown = [row for row in comparison.rows if not (row.span == "instrument" and row.net)]
+    shown = [row for row in shown or comparison.rows if not row.cost]
+    if any(row.cost for row in comparison.rows):
+        # A recording's probes only measured its fixed part.
+        shown = [row for row in shown if not row.probe or row.lead.verdict != SAME]
     blocks = [
         list(_environment(comparison.differences)),
-        _table(shown or comparison.rows),
+        *recorded_output.blocks(comparison),
+        _table(shown),
+        slow_paths.table(comparison.slow_paths),
         class_table([(one.name, one.kind, one.base, one.new) for one in comparison.costly], prices),
         [line for note in notes for line in wrap(note)],
     ]
@@ -74,17 +100,6 @@ def class_table(rows: Sequence[tuple[str, str, float, float]], prices: Prices | 
     header = ["costly instructions [!]", "base", "new", "change", ""]
     source = wrap(prices.note()) if prices and any(line[-1] for line in lines) else []
     return table([header, *lines], left=(0, 4)) + source if lines else []
-
-
-def _interval(change: Change) -> str:
-    """Show an interval, in percent where the base allows it."""
-    if change.exact:
-        return "exact"
-    if change.ci95_percent:
-        return "[{}, {}]".format(*map(percent, change.ci95_percent))
-    if change.ci95:
-        return "[{}, {}]".format(*(number(end, sign=True) for end in change.ci95))
-    return MISSING
 
 
 def _environment(differences: list[Difference]) -> Iterator[str]:
@@ -105,12 +120,19 @@ def _environment(differences: list[Difference]) -> Iterator[str]:
 
 
 def _table(rows: list[Row]) -> list[str]:
+    if not rows:
+        return []
     lines = [["", "unit", "base", "new", "change", "%", "95% interval", "verdict", "p99"]]
     for row in rows:
         lead, (before, after) = row.lead, row.rep_turns
         figures = [number(lead.base), number(lead.new), number(lead.delta, sign=True)]
-        judged = [percent(lead.percent), _interval(lead), lead.verdict, _tail(row.p99)]
+        judged = [percent(lead.percent), lead.certainty(), lead.verdict, _tail(row.p99)]
         lines.append([row.name, row.unit, *figures, *judged])
+        if row.mean and not row.mean.exact:
+            mean = row.mean
+            means = [_mean(mean.base), _mean(mean.new), _mean(mean.delta, sign=True)]
+            judged = [percent(mean.percent), mean.certainty(), mean.verdict, ""]
+            lines.append(["  mean of all paths", "", *means, *judged])
         if before or after:
             turns = [number(before), number(after), number(after - before, sign=True)]
             lines.append(["  of that, turns of rep", "", *turns, "", "", "", ""])
@@ -122,15 +144,21 @@ def _table(rows: list[Row]) -> list[str]:
     return table([[line[0], *line[2:]] for line in lines], left=(0, 6, 7))
 
 
+def _mean(value: float, sign: bool = False) -> str:
+    return number(round(value, 2), sign=sign)
+
+
 def _tail(tail: Change | None) -> str:
     if tail is None:
         return MISSING
+    if tail.beyond_chance == 0 and tail.delta:
+        return "chance"
     size = number(tail.delta, sign=True) if tail.percent is None else percent(tail.percent)
     return f"{size} {tail.verdict}" if tail.verdict in (SLOWER, FASTER) else size
 
 
 def _method(comparison: Comparison) -> Iterator[str]:
-    tested = [row for row in comparison.rows if row.detectable is not None and row.ci95]
+    tested = [row for row in comparison.rows if row.lead.detectable is not None and row.lead.ci95]
     if not tested:
         return
     designs = dict.fromkeys(
@@ -146,11 +174,20 @@ def _method(comparison: Comparison) -> Iterator[str]:
     )
 
 
+def _chance(comparison: Comparison) -> Iterator[str]:
+    changes = (change for row in comparison.rows for change in (row.cost, row.mean) if change)
+    if any(change.beyond_chance is not None and not change.exact for change in changes):
+        yield (
+            'Counts marked "chance" differ by no more than those of identical boots may. '
+            "Only what lies beyond chance has a verdict, and only that is gated."
+        )
+
+
 def _shortfalls(comparison: Comparison) -> Iterator[str]:
     """Say, for the rows with no verdict, what could have been seen and what is needed."""
     reasons: dict[str, list[str]] = {}
     for row in comparison.rows:
-        if row.verdict == INCONCLUSIVE:
+        if row.judged[0].verdict == INCONCLUSIVE and row.lead.beyond_chance is None:
             reasons.setdefault(_shortfall(row, str(comparison.resolution)), []).append(row.name)
     for reason, names in reasons.items():
         rows = "Every row" if len(names) == len(comparison.rows) > 1 else listing(names)
@@ -161,15 +198,16 @@ def _shortfall(row: Row, resolution: str) -> str:
     if row.unit == EMULATED:
         return "an emulator's clock supports no verdict. Count instructions: --accel exact."
     had = plural(min(row.replicates), row.replicate)
-    if row.detectable is None:
+    change = row.judged[0]
+    if change.detectable is None:
         return (
             f"with {had} on a side the noise is unknown, so no change, however large, could "
             f"have been told from it. At least {FEWEST_REPLICATES} {row.replicate}s a side "
             "are needed."
         )
-    if row.percent is None:
-        smallest = f"{number(row.detectable)} {row.unit}"
+    if change.percent is None:
+        smallest = f"{number(change.detectable)} {row.unit}"
     else:
-        smallest = f"{row.detectable / abs(row.base) * 100:.1f}%"
-    remedy = f"about {row.needed} a side are needed" if row.needed else "no number is enough"
+        smallest = f"{change.detectable / abs(change.base) * 100:.1f}%"
+    remedy = f"about {change.needed} a side are needed" if change.needed else "no number is enough"
     return f"{had} a side can show a change of {smallest} or more; for {resolution}, {remedy}."

@@ -2,12 +2,13 @@
 """Turn runs into series: for each probe's span and each metric, one point per run."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from xperf_lab.errors import UsageError
-from xperf_lab.results.model import metric_unit, ordered_spans, time_factor
+from xperf_lab.results import points, recordings
+from xperf_lab.results.model import EXACT, metric_unit, ordered_spans, tick_rate, time_factor
 from xperf_lab.results.shapes import is_number
 from xperf_lab.results.types import Clock, Metric, Probe, Run
 
@@ -18,17 +19,27 @@ _WITH_UNTIMED_CALLS = re.compile(r"open|close|mmap|munmap|sys:.*")
 
 
 class Point(NamedTuple):
-    """What one run measured.  own is the instrument's share of value, where that is known."""
+    """What one run measured.  net is value without the instrument's share, if that is known."""
 
     run: Run
     value: float
-    tail: float | None
+    tail: float | None = None
     pace: float | None = None
-    own: float | None = None
+    net: float | None = None
     rep_turns: float = 0
     costly: dict[str, float] | None = None
     # A net figure up to this size cannot be told from zero.
     near_zero: float = 0
+    # A recorded row's value is the mean of so many calls, with this standard deviation.
+    calls: float = 1
+    stddev: float | None = None
+    # This is the net mean over all of a probe's paths.
+    mean: float | None = None
+
+    @property
+    def cost(self) -> float:
+        """What all the calls took together."""
+        return self.calls * self.value
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,7 @@ class Series:
     summary: bool = False
     step: float = 0.0
     split: bool = False
+    recorded: bool = False
     points: list[Point] = field(default_factory=list)
 
 
@@ -92,13 +104,6 @@ def require_alike(first: Series, second: Series, where: str) -> None:
             )
 
 
-def tick_rate(run: Run) -> float | None:
-    """Return the rate of a run's clock, if that is a real clock of a fixed, known rate."""
-    clock = run.get("clock", {})
-    hz = clock.get("hz") or 0
-    return float(hz) if clock.get("unit") == "ticks" and hz >= 1 else None
-
-
 def rates_differ(runs: Iterable[Run]) -> bool:
     """Tell whether a tick is longer in some of these runs than in others."""
     rates = [rate for run in runs if (rate := tick_rate(run))]
@@ -118,17 +123,20 @@ def in_nanoseconds(run: Run) -> Run:
     def scaled(figures: Any, *keys: str) -> Any:
         return figures | {k: figures[k] * scale for k in keys if is_number(figures.get(k))}
 
+    def each(found: Mapping[str, Any]) -> Any:
+        keys = "estimate", "net", "mean", "net_mean", "p50", "p99"
+        return {name: scaled(figures, *keys) for name, figures in found.items()}
+
     probes: dict[str, Probe] = {
         name: scaled(probe, "pace", "net_bound")
-        | {
-            "spans": {
-                s: scaled(v, "estimate", "net", "p50", "p99") for s, v in probe["spans"].items()
-            }
-        }
+        | {"spans": each(probe["spans"]), "points": each(probe.get("points", {}))}
         for name, probe in run.get("probes", {}).items()
     }
     clock: Clock = scaled(run["clock"], "step", "empty_span") | {"unit": "ns", "scale": scale}
-    return {**run, "clock": clock, "probes": probes}
+    converted: Run = {**run, "clock": clock, "probes": probes}
+    if totals := run.get("recording", {}).get("totals"):
+        return {**converted, "recording": {**run["recording"], "totals": scaled(totals, *totals)}}
+    return converted
 
 
 def in_one_time_unit(groups: Sequence[Sequence[Run]]) -> list[list[Run]]:
@@ -154,21 +162,63 @@ def in_one_time_unit(groups: Sequence[Sequence[Run]]) -> list[list[Run]]:
 
 
 def _figures(run: Run) -> Iterator[tuple[Series, Point]]:
-    clock = run.get("clock", {})
-    step = clock.get("step") or 0.0
+    def series(probe: str, span: str, split: bool, recorded: bool = False) -> Series:
+        unit, step = run["clock"]["unit"], run["clock"].get("step") or 0.0
+        return Series(
+            f"{probe}/{span}", unit, "lower", probe, span, run["method"],
+            step=step, split=split, recorded=recorded,
+        )  # fmt: skip
+
+    if recordings.rows_of(run):
+        for part, point in _of_program(run):
+            yield series(recordings.PROGRAM, part, split=True, recorded=True), point
     for probe, measured in run.get("probes", {}).items():
-        pace, split = measured.get("pace"), "u2k" in measured["spans"]
-        near_zero = max(clock.get("empty_span", 0) / 4, measured.get("net_bound", 0) / 2)
-        for span, figures in measured["spans"].items():
-            name = f"{probe}/{span}"
-            series = Series(
-                name, clock["unit"], "lower", probe, span, run["method"], step=step, split=split
-            )
-            value, net = figures["estimate"], figures.get("net")
-            own, costly = None if net is None else value - net, measured.get("costly", {}).get(span)
-            turns = figures.get("rep_turns", 0)
-            yield series, Point(run, value, figures.get("p99"), pace, own, turns, costly, near_zero)
+        recorded = "calls" in measured
+        split = "u2k" in measured["spans"]
+        for span, point in _of_row(run, measured) if recorded else _of_probe(run, measured):
+            yield series(probe, span, split, recorded), point
     for name, metric in run.get("metrics", {}).items():
-        unit = metric_unit(run, metric)
-        series = Series(name, unit, metric["better"], summary=bool(metric.get("summary")))
-        yield series, Point(run, metric["value"], None)
+        unit, summary = metric_unit(run, metric), bool(metric.get("summary"))
+        yield Series(name, unit, metric["better"], summary=summary), Point(run, metric["value"])
+
+
+def _of_probe(run: Run, probe: Probe) -> Iterator[tuple[str, Point]]:
+    near_zero = max(run["clock"].get("empty_span", 0) / 4, probe.get("net_bound", 0) / 2)
+    shared = Point(run, 0, pace=probe.get("pace"), near_zero=near_zero)
+    for span, figures in probe["spans"].items():
+        point = shared._replace(
+            value=figures["estimate"],
+            tail=figures.get("p99"),
+            net=figures.get("net"),
+            mean=figures.get("net_mean"),
+            rep_turns=figures.get("rep_turns", 0),
+            costly=probe.get("costly", {}).get(span),
+        )
+        yield span, point
+    for name, stamp in probe.get("points", {}).items():
+        value = stamp.get("estimate", stamp.get("net"))
+        if stamp["status"] == "once" and value is not None:
+            yield points.PREFIX + name, shared._replace(value=value, net=stamp.get("net"))
+
+
+def _of_row(run: Run, row: Probe) -> Iterator[tuple[str, Point]]:
+    counts = run["clock"]["unit"] == EXACT
+    for span, figures in row["spans"].items():
+        point = Point(
+            run,
+            recordings.raw_mean(figures),
+            # The p99 of a recorded count only says which calls an interrupt hit.
+            tail=None if counts else figures.get("p99"),
+            net=figures.get("net_mean"),
+            calls=row["calls"],
+            stddev=figures.get("net_stddev", figures.get("stddev")),
+        )
+        yield span, point
+
+
+def _of_program(run: Run) -> Iterator[tuple[str, Point]]:
+    raw, net = recordings.raw_totals(run), recordings.net_totals(run)
+    for part in recordings.PARTS:
+        value = raw.get(part, net.get(part))
+        if value is not None:
+            yield part, Point(run, value, net=net.get(part))

@@ -4,7 +4,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from xperf_lab.errors import UsageError
-from xperf_lab.results.model import host, identity, spans_of
+from xperf_lab.results.model import host, identity, recording_flaws, spans_of
 from xperf_lab.results.types import Run
 
 # A median or a mean of fewer may be that of a disturbance.
@@ -58,21 +58,6 @@ def _unlike(sides: Sides, probes: Collection[str]) -> Iterator[str]:
         yield "the same run is on both sides"
 
 
-def rare(sides: Sides) -> set[str]:
-    """Return the recorded rows that have too few calls to judge.  Whether one sleeps is luck."""
-    runs = [run["probes"] for side in sides for run in side if run.get("recording")]
-    return {
-        name
-        for probes in runs
-        for name, probe in probes.items()
-        if "calls" in probe
-        and (
-            probe["calls"] < FEWEST_SAMPLES
-            or (name.endswith(":slept") and not all(name in other for other in runs))
-        )
-    }
-
-
 def flaws(sides: Sides, probes: Collection[str]) -> Iterator[str]:
     """Yield each reason to doubt that the runs measured what they claim."""
     for side, runs in zip(("base", "new"), sides, strict=True):
@@ -81,11 +66,10 @@ def flaws(sides: Sides, probes: Collection[str]) -> Iterator[str]:
 
 
 def _flaws(run: Run, probes: Collection[str]) -> Iterator[str]:
-    if run.get("partial"):
+    if of_recording := recording_flaws(run):
+        yield from of_recording
+    elif run.get("partial"):
         yield "was cut short"
-    for key, flaw in (("lost", "lost {} records"), ("status", "had a program that exited with {}")):
-        if count := run.get("recording", {}).get(key):
-            yield flaw.format(count)
     for check in run.get("checks", []):
         if isinstance(check, dict) and check.get("verdict") == "failed":
             yield f"failed the check {check.get('check')}"
@@ -97,9 +81,11 @@ def _flaws(run: Run, probes: Collection[str]) -> Iterator[str]:
             yield f"lacks {name}"
             continue
         kept, dropped = probe.get("samples"), sum(probe.get("dropped", {}).values())
-        if kept is not None and kept < max(FEWEST_SAMPLES, dropped):
+        # A recorded row has as many calls as the program made.
+        fewest = dropped if "calls" in probe else max(FEWEST_SAMPLES, dropped)
+        if kept is not None and kept < fewest:
             yield f"kept {kept:g} of {kept + dropped:g} samples of {name}"
         # A refill is a difference, and may be anything.  A probe need not sleep.
         spans = (s for span, s in probe["spans"].items() if span not in ("refill", "asleep"))
-        if any(span["estimate"] <= 0 for span in spans):
+        if "calls" not in probe and any(span["estimate"] <= 0 for span in spans):
             yield f"has an estimate of 0 or below for {name}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from xperf_lab.compare.interval import Interval, centres, fit
+from xperf_lab.results.text import MISSING, number, percent
 
 SLOWER, FASTER, SAME, INCONCLUSIVE = "slower", "faster", "same", "inconclusive"
 
@@ -33,6 +34,23 @@ class Change:
     needed: int | None = None
     beyond_chance: float | None = None
     suspected: float | None = None
+
+    def certainty(self) -> str:
+        """Show how sure the change is: its interval, in percent where the base allows it."""
+        if self.exact:
+            return "exact"
+        if self.beyond_chance == 0:
+            return "chance?" if self.suspected else "chance"
+        if self.beyond_chance is not None:
+            if abs(self.beyond_chance - self.delta) <= abs(self.delta) / 100:
+                return "beyond chance"
+            places = 2 if abs(self.beyond_chance) < 100 else None
+            return f"{number(round(self.beyond_chance, places), sign=True)} beyond chance"
+        if self.ci95_percent:
+            return "[{}, {}]".format(*map(percent, self.ci95_percent))
+        if self.ci95:
+            return "[{}, {}]".format(*(number(end, sign=True) for end in self.ci95))
+        return MISSING
 
 
 @dataclass(frozen=True)

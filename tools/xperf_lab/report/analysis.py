@@ -3,15 +3,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import fmean, geometric_mean
 
 from xperf_lab import compare, results
 from xperf_lab.compare import environment
-from xperf_lab.compare.comparison import ALPHA, NANOSECONDS_NOTE, net_notes
+from xperf_lab.compare.comparison import NANOSECONDS_NOTE
+from xperf_lab.compare.counted import with_one_usual_path
 from xperf_lab.compare.design import arrange, replicates
 from xperf_lab.compare.effect import NOT_IN_EFFECT, NOTHING, changed_nothing
 from xperf_lab.compare.interval import centre, uncertainty
 from xperf_lab.compare.net import ClassRow
+from xperf_lab.compare.notes import net_notes
+from xperf_lab.compare.rows import ALPHA
 from xperf_lab.compare.series import (
     Point,
     Series,
@@ -21,8 +25,8 @@ from xperf_lab.compare.series import (
     in_order,
     rates_differ,
     require_alike,
-    tick_rate,
 )
+from xperf_lab.compare.slow_paths import SlowPathChange
 from xperf_lab.compare.verdict import (
     FASTER,
     FEWEST_REPLICATES,
@@ -35,6 +39,7 @@ from xperf_lab.compare.verdict import (
 )
 from xperf_lab.report import TITLE
 from xperf_lab.report.grouping import MOST_COLUMNS, Grouping, Groups
+from xperf_lab.results import points
 from xperf_lab.results.model import (
     EMULATED,
     EXACT,
@@ -43,8 +48,10 @@ from xperf_lab.results.model import (
     caveats,
     setup_notes,
     study_mark,
+    tick_rate,
     warnings,
 )
+from xperf_lab.results.recordings import Account, account
 from xperf_lab.results.types import Run
 
 
@@ -59,6 +66,15 @@ class Figure:
     p99: float | None
     net: float | None = None
     rep_turns: float = 0
+    # This is the net mean over all of a probe's paths.
+    mean: float | None = None
+    # A recorded row's figures are those of one call, out of so many.
+    calls: float = 1
+
+    @property
+    def cost(self) -> float:
+        """What all the calls took together."""
+        return self.calls * self.lead
 
     @property
     def lead(self) -> float:
@@ -80,6 +96,12 @@ class Column:
     means: dict[str, Change]
     costly: list[ClassRow] = field(default_factory=list)
     idle: str = ""
+    slow_paths: list[SlowPathChange] = field(default_factory=list)
+
+    @cached_property
+    def account(self) -> Account | None:
+        """The recorded program, if there is one."""
+        return account(self.runs)
 
     def costly_in(self, probe: str | None) -> list[ClassRow]:
         """Return the classes of costly instructions that changed in a probe."""
@@ -122,7 +144,8 @@ def analyse(grouping: Grouping, title: str | None) -> Report:
         for name, groups in grouping.sections.items()
     ]
     mark = study_mark(run for section in sections for run in section.columns[0].runs)
-    title = title or str(mark.get("title") or TITLE)
+    recorded = sections[0].columns[0].account
+    title = title or str(mark.get("title") or (recorded and recorded.command) or TITLE)
     return Report(title, sections, grouping.by_machine, list(dict.fromkeys(notes)))
 
 
@@ -136,8 +159,8 @@ def kind(series: Series) -> str:
 
 
 def is_headline(series: Series) -> bool:
-    """Tell a whole crossing or a metric from a part of a crossing."""
-    return series.span in (None, "total")
+    """Tell a whole crossing or a metric from a part of a crossing, and from a recorded row."""
+    return series.span in (None, "total") and not series.recorded
 
 
 def _section(name: str, groups: Groups, by_machine: bool, notes: list[str]) -> Section:
@@ -146,15 +169,23 @@ def _section(name: str, groups: Groups, by_machine: bool, notes: list[str]) -> S
     if rates_differ(everything):
         groups = {group: list(map(in_nanoseconds, runs)) for group, runs in groups.items()}
         notes.append(NANOSECONDS_NOTE)
-    groups = dict(zip(groups, in_one_time_unit(list(groups.values())), strict=True))
+    alike = with_one_usual_path(in_one_time_unit(list(groups.values())))
+    groups = dict(zip(groups, alike, strict=True))
     columns = [Column(group, runs, _figures(runs), {}, {}) for group, runs in groups.items()]
     rows: dict[str, Series] = {}
     for column in columns:
         for row, figure in column.figures.items():
             require_alike(rows.setdefault(row, figure.series), figure.series, "in one report")
     rows = in_order(rows)
-    if len(columns) == 1 and any(figure.net for figure in columns[0].figures.values()):
+    first = columns[0]
+    shown = (one for one in first.figures.values() if one.series.recorded or not first.account)
+    if len(columns) == 1 and any(figure.net for figure in shown):
         notes.append(NET_NOTE)
+    if len(columns) == 1 and columns[0].account:
+        notes += columns[0].account.notes()
+    for column in columns:
+        whose = f'In "{column.name}", ' if len(columns) > 1 else ""
+        notes += (f"{whose}{said}." for said in points.remarks(column.runs))
     notes += caveats(series.unit for series in rows.values()) + setup_notes(everything)
     if not by_machine:
         columns[1:] = [_against(columns[0], one, len(columns) - 1, notes) for one in columns[1:]]
@@ -172,12 +203,14 @@ def _figures(runs: list[Run]) -> dict[str, Figure]:
         values = [fmean([point.value for point in one]) for one in groups]
         tails = [point.tail for point in series.points if point.tail is not None]
         error = uncertainty(values, ALPHA) if len(values) >= FEWEST_REPLICATES else None
-        shares = [point.own for point in series.points if point.own is not None]
+        shares = [point.value - point.net for point in series.points if point.net is not None]
         value, turns = centre(values), fmean(point.rep_turns for point in series.points)
         net = value - fmean(shares) if len(shares) == len(series.points) else None
-        figures[name] = Figure(
-            series, values, value, error, centre(tails) if tails else None, net, turns
-        )
+        means = [point.mean for point in series.points if point.mean is not None]
+        mean = fmean(means) if len(means) == len(series.points) else None
+        calls = fmean(point.calls for point in series.points)
+        tail = centre(tails) if tails else None
+        figures[name] = Figure(series, values, value, error, tail, net, turns, mean, calls)
     return figures
 
 
@@ -186,7 +219,7 @@ def _against(base: Column, column: Column, tables: int, notes: list[str]) -> Col
         notes.append(f"{column.name} has no row in common with {base.name}.")
         return column
     comparison = compare.compare(results.new(base.runs), results.new(column.runs), tables=tables)
-    notes += net_notes(comparison.rows) + comparison.design_notes
+    notes += [*net_notes(comparison.rows), *comparison.design_notes]
     in_study = base.runs[0].get("baseline") and study_mark(column.runs)
     idle = NOT_IN_EFFECT if study_mark(column.runs).get("in_effect") is False else ""
     if in_study and not idle and changed_nothing(base.runs, column.runs):
@@ -196,7 +229,8 @@ def _against(base: Column, column: Column, tables: int, notes: list[str]) -> Col
     changes = {row.name: row for row in comparison.rows}
     means = dict(_means(base, column, changes, tables))
     costly = [one for one in comparison.costly if one.delta]
-    return replace(column, changes=changes, means=means, costly=costly, idle=idle)
+    slow = comparison.slow_paths
+    return replace(column, changes=changes, means=means, costly=costly, idle=idle, slow_paths=slow)
 
 
 def _means(
@@ -221,7 +255,7 @@ def _mean(base: Column, column: Column, rows: list[compare.Row], alpha: float) -
     """
     ratio = geometric_mean(row.sizes[1] / row.sizes[0] for row in rows)
     point = describe(Question([1.0], [ratio]))
-    if all(row.exact for row in rows):
+    if all(row.lead.exact for row in rows):
         bounds = (point.percent or 0.0, point.percent or 0.0)
         verdict = SAME
         if ratio != 1:

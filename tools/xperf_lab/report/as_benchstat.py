@@ -33,14 +33,16 @@ def _unit(series: Series) -> str:
     return f"{unit}/op" if series.probe is not None else unit
 
 
-def _unit_lines(rows: Iterable[Series]) -> list[str]:
+def _unit_lines(rows: list[Series]) -> list[str]:
     directions: dict[str, set[str]] = {}
+    # A recording's counts vary from boot to boot.
+    exact = not any(series.recorded for series in rows)
     for series in rows:
         directions.setdefault(_unit(series), set()).add(series.better)
     lines = []
     for unit, better in directions.items():
         if len(better) == 1:
-            assumption = " assume=exact" if unit == f"{EXACT}/op" else ""
+            assumption = " assume=exact" if exact and unit == f"{EXACT}/op" else ""
             lines.append(f"Unit {unit} better={better.pop()}{assumption}")
     return lines
 

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from xperf_lab.compare.verdict import Change
 from xperf_lab.report.analysis import Column, Report
 from xperf_lab.results.model import EXACT
+from xperf_lab.results.recordings import PROGRAM
 from xperf_lab.results.text import printable
 
 _HEADER = (
     "variant", "name", "unit", "better", "replicates", "value", "error95", "p99",
     "baseline", "delta", "percent", "percent_low", "percent_high", "verdict",
-    "net", "rep_turns", "net_percent",
+    "net", "rep_turns", "net_percent", "net_mean", "calls", "cost_percent", "cost_verdict",
 )  # fmt: skip
 
 _Field = str | float | None
@@ -46,6 +47,12 @@ def _lines(column: Column, base: str) -> Iterator[dict[str, _Field]]:
             "net": figure.net,
             "rep_turns": figure.rep_turns or None,
             "net_percent": row.net.percent if row and row.net else None,
+            "net_mean": figure.mean,
+            "calls": figure.calls
+            if figure.series.recorded and figure.series.probe != PROGRAM
+            else None,
+            "cost_percent": row.cost.percent if row and row.cost else None,
+            "cost_verdict": row.cost.verdict if row and row.cost else None,
             **(_change(base, row) if row else {}),
         }
     for one in column.costly:

@@ -7,7 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from xperf_lab import __version__
-from xperf_lab.report import findings, plots, tables
+from xperf_lab.report import findings, plots, recorded, tables
 from xperf_lab.report.analysis import Report, Section
 from xperf_lab.report.paper import NARROW, WIDE
 from xperf_lab.results.model import caveats
@@ -21,6 +21,7 @@ def render(report: Report) -> str:
             "name": section.name,
             "baseline": section.columns[0].name,
             "compared": len(section.columns) > 1,
+            "opening": [] if report.by_machine else recorded.opening(section),
             "findings": findings.of(report, section),
             "plots": _plots(report, section),
             "results": tables.results(report, section),
@@ -42,10 +43,31 @@ def render(report: Report) -> str:
         legend=tables.legend(report),
         origin=f"{findings.origin(report)}. By xperf-lab {__version__}.",
         caveats=caveats(row.unit for one in report.sections for row in one.rows.values()),
-        has_spans=any(row.span == "u2k" for one in report.sections for row in one.rows.values()),
+        terms=_terms(report),
     )
     # As ASCII, the page survives any locale and any mail program.
     return page.encode("ascii", "xmlcharrefreplace").decode()
+
+
+def _terms(report: Report) -> dict[str, str]:
+    """Return the terms that the page uses."""
+    columns = [column for section in report.sections for column in section.columns]
+    spans = {figure.series.span for column in columns for figure in column.figures.values()}
+    terms = {}
+    if any(column.account for column in columns):
+        terms["Kernel work"] = "The handlers of all the program's syscalls and faults."
+        terms["Crossing"] = "The rest of their time: the way into the kernel, and the way out."
+        if len(columns) == 1:
+            spans &= {"entry"}
+    if "u2k" in spans:
+        terms["u2k, k2u"] = "The hardware's way from user mode into the kernel, and back."
+    if "entry" in spans:
+        terms["entry, exit"] = "The kernel's code before and after the handler, with mitigations."
+        terms["handler"] = "The syscall or the fault itself."
+    if "instrument" in spans:
+        terms["instrument"] = "xperf's copy of its stamps."
+        terms["Costly"] = "An instruction that takes far longer than others, and counts as one."
+    return terms
 
 
 def _plots(report: Report, section: Section) -> list[tuple[plots.Plot, Markup, Markup]]:

@@ -4,7 +4,7 @@
 import html
 import re
 
-from xperf_lab.report import findings, tables
+from xperf_lab.report import findings, recorded, tables
 from xperf_lab.report.analysis import Report
 from xperf_lab.report.cells import Table
 from xperf_lab.results.text import printable
@@ -16,7 +16,10 @@ _MARKUP = re.compile(r"[\\`*\[\]|#$@]|(?<![^\W_])_|_(?![^\W_])|(?<! )~|~(?!0)|:(
 
 def render(report: Report) -> str:
     """Return the title, the tables and the notes."""
-    blocks = [f"# {escape(report.title)}", escape(findings.origin(report))]
+    blocks = [f"# {escape(report.title)}"]
+    if not report.by_machine:
+        blocks += (escape(said) for one in report.sections for said in recorded.opening(one))
+    blocks.append(escape(findings.origin(report)))
     for section in report.sections:
         suffix = f" ({section.name})" if section.name else ""
         said = findings.of(report, section)

@@ -3,7 +3,7 @@
 
 from collections.abc import Iterator
 
-from xperf_lab.report import tables
+from xperf_lab.report import recorded, tables
 from xperf_lab.report.analysis import Report
 from xperf_lab.report.cells import Table
 from xperf_lab.results.text import printable, table, wrap
@@ -17,6 +17,10 @@ def render(report: Report, details: bool = True) -> str:
     for section in report.sections:
         if section.name:
             blocks.append([f"== {section.name} =="])
+        if not report.by_machine:
+            blocks.append(
+                [line for said in recorded.opening(section) for line in wrap(said, _WIDTH)]
+            )
         blocks += map(_table, tables.results(report, section))
         if details:
             blocks += map(_table, tables.details(report, section))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from xperf_lab.compare import RESOLUTION
 from xperf_lab.compare.net import ClassRow
 from xperf_lab.compare.verdict import FASTER, INCONCLUSIVE, SLOWER, Change
-from xperf_lab.report.analysis import Figure
+from xperf_lab.report.analysis import Column, Figure
 from xperf_lab.results.text import MISSING, number, percent
 
 COSTLY_KEY = '"More costly" and "fewer costly" count instructions that take far longer than others.'
@@ -69,11 +69,18 @@ def _change(change: Change, text: str, nothing: str, bounds: str | None) -> Cell
         return Cell(text, detail, change.verdict)
     if change.exact:
         return Cell(text, "", "quiet")
+    if change.beyond_chance is not None and change.verdict != INCONCLUSIVE:
+        return Cell(nothing, "", "quiet")
     # A large change with a larger interval is not "about zero": it is unknown.
     small = change.percent is not None and abs(change.percent) < RESOLUTION.size
     if change.ci95 and (small or change.verdict != INCONCLUSIVE):
         return Cell(nothing, detail, "quiet")
     return Cell(f"{text}?", detail)
+
+
+def unless_idle(column: Column, cell: Cell) -> Cell:
+    """Say why a variant's change means nothing, in place of the change."""
+    return Cell(column.idle, tone="quiet") if column.idle else cell
 
 
 def costly_remark(changed: list[ClassRow]) -> str:
@@ -102,16 +109,18 @@ def key(rows: list[list[Cell]]) -> str:
         " In brackets: 95% intervals, corrected for the number of rows and variants.": any(
             cell.detail for cell in cells
         ),
-        " ~0: the interval covers zero.": any(cell.text.startswith("~") for cell in cells),
+        " ~0: no more than noise.": any(cell.text.startswith("~") for cell in cells),
         " ?: inconclusive, for want of runs.": any(cell.text.endswith("?") for cell in cells),
         f" {COSTLY_KEY}": any(cell.remark.endswith("costly") for cell in cells),
     }
     return "".join(text for text, used in marks.items() if used)
 
 
-def figure(found: Figure | None) -> Cell:
-    """Show a figure with its error."""
+def figure(found: Figure | None, among_net: bool = False) -> Cell:
+    """Show a figure with its error.  A raw one is marked where it could be taken for net."""
     if found is None:
         return Cell(MISSING)
     error = f"+/-{float(f'{found.error:.2g}'):.10g}" if found.error else ""
-    return Cell(number(found.lead), error)
+    is_raw = found.net is None and found.series.probe is not None
+    marked = is_raw and (among_net or found.series.recorded)
+    return Cell(number(found.lead), error, remark="raw" if marked else "")

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from xperf_lab.compare import Row
 from xperf_lab.compare.effect import facts
 from xperf_lab.compare.verdict import FASTER, SAME, SLOWER
-from xperf_lab.report import cells, machines
+from xperf_lab.report import cells, machines, paths, recorded
 from xperf_lab.report.analysis import Column, Figure, Report, Section, is_headline
 from xperf_lab.report.tables import costly_changes
 from xperf_lab.results.model import EMULATED, PARTS, host, study_mark
+from xperf_lab.results.paths import pooled, slow_paths
+from xperf_lab.results.recordings import PROGRAM
 from xperf_lab.results.text import listing, number, percent, plural
 
 _MOST_ENTRIES = 24
@@ -41,14 +43,16 @@ def of(report: Report, section: Section) -> list[tuple[str, str]]:
 
     def rank(column: Column) -> tuple[bool, bool, float]:
         """One costly instruction may take longer than a hundred others."""
-        return bool(column.idle), not column.costly, -_size(_largest(section, column))
+        whole = [row for row in column.changes.values() if row.probe == PROGRAM]
+        size = abs(sum(row.delta for row in whole)) if whole else _size(_largest(section, column))
+        return bool(column.idle), not column.costly, -size
 
     ranked = sorted(others, key=rank)
     return [(one.name, " ".join(_sentences(section, base, one))) for one in ranked]
 
 
 def _of_probes(section: Section, column: Column) -> list[tuple[str, str]]:
-    if any(run.get("recording") for run in column.runs):
+    if column.account:
         return []
     totals = [one for one in column.figures.values() if one.series.span == "total"]
     return [
@@ -69,6 +73,9 @@ def _describe(section: Section, column: Column, total: Figure) -> Iterator[str]:
     yield f"{size}."
     if total.rep_turns:
         yield f"Of these, {number(total.rep_turns)} are turns of rep instructions."
+    if slow := slow_paths(pooled(paths.measured(column).get(series.probe or "", []))):
+        yield f"That is the usual path; the mean is {number(round(total.mean or 0, 2))}."
+        yield f"Of the slow paths, the weightiest is this: {slow[0]}."
     for part in parts:
         if costly := part.series.points[-1].costly:
             classes = ", ".join(f"{name} ({count:g})" for name, count in costly.items())
@@ -92,11 +99,15 @@ def _largest(section: Section, column: Column) -> Row | None:
 
 def _sentences(section: Section, base: Column, column: Column) -> Iterator[str]:
     row = _largest(section, column)
-    if column.idle or row is None:
+    if column.idle or not (row or column.account):
         yield f"{(column.idle or 'nothing to compare').capitalize()}."
         return
-    yield _change(section, row, column)
-    if classes := costly_changes(column, row.probe):
+    if column.account:
+        yield from recorded.sentences(column)
+    elif row:
+        yield _change(section, row, column)
+        yield from _of_paths(column)
+    if classes := costly_changes(column, row.probe if row else None):
         yield f"Costly instructions: {classes}."
     elif reported := facts(base.runs, column.runs):
         names = [f'"{name.rpartition(".")[2]}"' for name in reported]
@@ -105,11 +116,25 @@ def _sentences(section: Section, base: Column, column: Column) -> Iterator[str]:
         yield str(note)
 
 
+def _of_paths(column: Column) -> Iterator[str]:
+    """Say what the usual paths do not show."""
+    for row in column.changes.values():
+        mean = row.mean
+        if row.span == "total" and mean and mean.beyond_chance not in (None, row.lead.delta):
+            size = number(round(mean.delta, 2), sign=True)
+            yield f"The mean of {row.probe} changes by {size} ({percent(mean.percent)})."
+    if sure := [one for one in column.slow_paths if one.sure]:
+        most = max(sure, key=lambda one: one.path.weight)
+        yield f"Slow path of {most.probe} ({most.what}): {most.path}."
+
+
 def _change(section: Section, row: Row, column: Column) -> str:
     lead, name = row.lead, row.probe or row.name
     if lead.verdict == SAME:
         if column.costly:
             return f"{name}: the same count."
+        if any(one.sure for one in column.slow_paths):
+            return "The usual paths are the same."
         return "The same counts." if lead.exact else "No change beyond the noise."
     size = f"{name}: {number(lead.delta, sign=True)} {row.unit} ("
     if in_time := section.nanoseconds(section.rows[row.name], lead.delta):

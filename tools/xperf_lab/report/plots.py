@@ -16,11 +16,13 @@ from xperf_lab.report import cells
 from xperf_lab.report.analysis import Column, Report, Section, is_headline
 from xperf_lab.report.histograms import pooled, quantile
 from xperf_lab.report.paper import WIDE, Paper, label_bars, shortened
+from xperf_lab.results import recordings
 from xperf_lab.results.model import EMULATED, EXACT, PARTS
-from xperf_lab.results.text import number
+from xperf_lab.results.text import number, plural
 
 _MOST_GROUPS = 24
 _MOST_ROWS = 40
+_MOST_SHARES = 10
 _BINS = 100
 _UNSPLIT = "total (not split)"
 # Okabe and Ito's colours, which stay apart for colour-blind readers. The way in is blue.
@@ -32,6 +34,9 @@ _COLOURS = {
     "k2u": "#d55e00",
     "instrument": "#d9d9d9",
     _UNSPLIT: "#8c96a0",
+    "user code": "#8c96a0",
+    "kernel work": "#009e73",
+    "crossing": "#d55e00",
 }
 _VERDICT_COLOURS = {"slower": "#d55e00", "faster": "#0072b2"}
 _STYLE: dict[Any, Any] = {
@@ -71,6 +76,9 @@ def draw(report: Report, section: Section, paper: Paper = WIDE) -> list[Plot]:
     units = {s.probe: s.unit for s in section.rows.values() if s.probe and s.span == "total"}
     with matplotlib.rc_context(_STYLE):
         compared = [] if report.by_machine else [c for c in columns[1:] if not c.idle]
+        if columns[0].account:
+            plots = [*_shares(paper, columns), *_changes(paper, section, compared)]
+            return [replace(plot, caption=plot.caption + cut) for plot in plots]
         growth = list(_growth(paper, compared, units))
         # An exact count has no distribution, and its change shows better than its size.
         timed = {probe: unit for probe, unit in units.items() if unit != EXACT}
@@ -109,6 +117,47 @@ def _legend(paper: Paper, figure: Figure, spans: set[str]) -> None:
     key = [Patch(color=colour, label=span) for span, colour in _COLOURS.items() if span in spans]
     across = min(len(key), paper.keys_across)
     figure.legend(handles=key, loc="upper center", ncols=across, frameon=False, borderaxespad=0)
+
+
+def _shares(paper: Paper, columns: list[Column]) -> Iterator[Plot]:
+    """Draw how a program divides: row by row, or for several columns as a whole."""
+    accounts = {column.name: column.account for column in columns if column.account}
+    first = next(iter(accounts.values()))
+    if len(accounts) == 1:
+        title, caption = "Shares of the program", "Each row is all its calls together."
+        whole, bars = first.whole, _rows_of(first)
+        axis = "% of the program" if "user" in first.totals else "% of all rows"
+    else:
+        title, caption = "The program in each variant", ""
+        whole, bars = sum(first.totals.values()), {n: one.totals for n, one in accounts.items()}
+        axis = f'% of "{shortened(next(iter(accounts)), 24)}"'
+    if whole <= 0:
+        return
+    figure, (panel,) = paper.panels([""], list(bars), legend=True)
+    labels = {}
+    for y, parts in enumerate(bars.values()):
+        sizes = [100 * max(size, 0) / whole for size in parts.values()]
+        colours = [_COLOURS[recordings.PARTS[part]] for part in parts]
+        starts = np.cumsum([0, *sizes])
+        panel.broken_barh(
+            list(zip(starts, sizes, strict=False)), (y - 0.36, 0.72), facecolors=colours
+        )
+        labels[y] = (starts[-1], f"{starts[-1]:.1f}%")
+    label_bars(panel, labels)
+    panel.set_xlabel(axis + (", raw" if first.raw else ""))
+    _legend(paper, figure, {recordings.PARTS[part] for parts in bars.values() for part in parts})
+    yield Plot("shares", title, caption, figure)
+
+
+def _rows_of(account: recordings.Account) -> dict[str, dict[str, float]]:
+    bars = {"user code": {"user": account.totals["user"]}} if "user" in account.totals else {}
+    groups = {line.name: [line] for line in account.lines[:_MOST_SHARES]}
+    if rest := account.lines[_MOST_SHARES:]:
+        groups[plural(len(rest), "other row")] = rest
+    for name, lines in groups.items():
+        kernel = sum(line.kernel for line in lines)
+        bars[name] = {"kernel": kernel, "crossing": sum(line.cost for line in lines) - kernel}
+    return bars
 
 
 def _growth(paper: Paper, columns: list[Column], units: dict[str, str]) -> Iterator[Plot]:
@@ -227,7 +276,7 @@ def _changes(paper: Paper, section: Section, columns: list[Column]) -> Iterator[
         name
         for name, series in section.rows.items()
         if is_headline(series)
-        and any(name in c.changes and not c.changes[name].exact for c in columns)
+        and any(name in c.changes and not c.changes[name].lead.exact for c in columns)
     ]
     if not names:
         return

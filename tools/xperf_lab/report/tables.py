@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from xperf_lab.compare.net import ClassRow
 from xperf_lab.compare.series import Series
-from xperf_lab.report import against_published, cells, machines
+from xperf_lab.report import against_published, cells, machines, paths, recorded
 from xperf_lab.report.analysis import Column, Figure, Report, Section, is_headline, kind
 from xperf_lab.report.cells import Cell, Table
 from xperf_lab.results.model import boot_of, host
+from xperf_lab.results.recordings import PROGRAM
 from xperf_lab.results.text import listing, number, plural
 
 _MOST_FACTS = 12
@@ -22,9 +23,17 @@ def results(report: Report, section: Section) -> list[Table]:
     """Return the tables that answer the question."""
     if report.by_machine:
         return [_machines(section)]
-    if len(section.columns) == 1:
-        return [_single(section)]
-    return [*_overheads(section), *against_published.tables(section), *_spans(section)]
+    base, *others = section.columns
+    found = list(recorded.tables(section))
+    if others:
+        found += [*_overheads(section), *against_published.tables(section)]
+        # Of a recording's probes, only the costly instructions say more than its rows do.
+        if not base.account or any(column.costly for column in others):
+            found += _spans(section)
+    # Beside a recording, the probes only measured its fixed part.
+    elif shown := [one for one in base.figures.values() if not (found and one.series.probe)]:
+        found.append(_single(section, shown))
+    return found if base.account and not others else [*found, *paths.tables(section)]
 
 
 def details(report: Report, section: Section) -> list[Table]:
@@ -70,12 +79,12 @@ def _overheads(section: Section) -> Iterator[Table]:
         if is_headline(series) and name in base.figures:
             kinds.setdefault(kind(series), []).append(series)
     for title, members in kinds.items():
-        rows = [
-            [Cell(s.name), Cell(s.unit), _base(section, base.figures[s.name])]
-            + [_overhead(column, s) for column in others]
-            for s in members
-        ]
-        means = [_unless_idle(c, cells.in_percent(c.means.get(title))) for c in others]
+        rows = []
+        for one in members:
+            labels = [Cell(one.name), Cell(one.unit), _base(section, base.figures[one.name])]
+            rows.append(labels + [_overhead(column, one) for column in others])
+            rows += _mean_of_paths(section, one)
+        means = [cells.unless_idle(c, cells.in_percent(c.means.get(title))) for c in others]
         rows.append([Cell("geometric mean"), Cell(""), Cell(""), *means])
         caption = f'Change from "{base.name}"; {members[0].better} is better.{cells.key(rows)}'
         if any(_holds_instrument(section, series) for series in members):
@@ -86,6 +95,21 @@ def _overheads(section: Section) -> Iterator[Table]:
             caption += " The mean leaves out the index scores, which are means themselves."
         whole = Table(f"Overhead: {title.lower()}", caption, _header(section), rows, 3)
         yield _upright(replace(whole, has_total=True))
+
+
+def _mean_of_paths(section: Section, series: Series) -> Iterator[list[Cell]]:
+    """Yield a row for a probe's mean, if some column has a path beside the usual one."""
+    base, *others = section.columns
+    mean = base.figures[series.name].mean
+    changes = [row.mean if (row := one.changes.get(series.name)) else None for one in others]
+    if mean is not None and any(change and not change.exact for change in changes):
+        shown = map(cells.unless_idle, others, map(cells.in_percent, changes))
+        yield [
+            Cell(f"{series.name}, mean"),
+            Cell(series.unit),
+            Cell(number(round(mean, 2))),
+            *shown,
+        ]
 
 
 def _holds_instrument(section: Section, series: Series) -> bool:
@@ -107,7 +131,8 @@ def _spans(section: Section) -> Iterator[Table]:
     base, *others = section.columns
     by_probe: dict[str | None, list[Series]] = {}
     for name, figure in base.figures.items():
-        if figure.series.probe and not (figure.series.span == "instrument" and figure.net == 0):
+        is_ours = figure.series.span == "instrument" and figure.net == 0
+        if figure.series.probe and not figure.series.recorded and not is_ours:
             by_probe.setdefault(figure.series.probe, []).append(section.rows[name])
     for probe, members in by_probe.items():
         classes = [costly_changes(column, probe) for column in others]
@@ -156,11 +181,7 @@ def _overhead(column: Column, series: Series) -> Cell:
     # A mitigation may take a NOP's place, and leave the count as it was.
     if remark := cells.costly_remark(column.costly_in(series.probe)):
         cell = replace(cell, remark=remark, tone="" if cell.tone == "quiet" else cell.tone)
-    return _unless_idle(column, cell)
-
-
-def _unless_idle(column: Column, cell: Cell) -> Cell:
-    return Cell(column.idle, tone="quiet") if column.idle else cell
+    return cells.unless_idle(column, cell)
 
 
 def _header(section: Section) -> list[str]:
@@ -189,26 +210,30 @@ def _figures(section: Section) -> Table:
         for name, series in section.rows.items()
     ]
     caption = f"Each variant has {listing(list(dict.fromkeys(map(_count, section.columns))))}."
+    if section.columns[0].account:
+        caption += " A recorded row has the mean of one call."
     if len({len(column.runs) for column in section.columns}) > 1:
         rows.append([Cell("runs"), Cell(""), *(Cell(str(len(c.runs))) for c in section.columns)])
         caption = "The variants differ in their number of runs."
     return Table("Figures", caption + _mean_caption(section), _header(section), rows, 2)
 
 
-def _single(section: Section) -> Table:
+def _single(section: Section, figures: list[Figure]) -> Table:
     (column,) = section.columns
-    figures = list(column.figures.values())
     is_net = any(one.net for one in figures)
     columns = {
-        "": [Cell(name) for name in column.figures],
+        "": [Cell(one.series.name) for one in figures],
         "unit": [Cell(one.series.unit) for one in figures],
-        "net" if is_net else "estimate": [cells.figure(one) for one in figures],
+        "net" if is_net else "estimate": [cells.figure(one, is_net) for one in figures],
     }
     optional: dict[str, list[float | None]] = {
+        "net mean": [one.mean and round(one.mean, 2) for one in figures],
         "ns": [section.nanoseconds(one.series, one.lead) for one in figures],
         "turns of rep": [one.rep_turns for one in figures],
-        "raw p99" if is_net else "p99": [one.p99 for one in figures],
     }
+    # Beside paths, the stamps' p99 would only say which samples an interrupt hit.
+    if not paths.measured(column):
+        optional["raw p99" if is_net else "p99"] = [one.p99 for one in figures]
     for heading, values in optional.items():
         if any(values):
             columns[heading] = [Cell(number(value)) for value in values]
@@ -218,7 +243,11 @@ def _single(section: Section) -> Table:
 
 
 def _machines(section: Section) -> Table:
-    shown = [s for s in section.rows.values() if is_headline(s) or s.span in ("u2k", "k2u")]
+    shown = [
+        series
+        for series in section.rows.values()
+        if is_headline(series) or series.span in ("u2k", "k2u") or series.probe == PROGRAM
+    ]
     rows = []
     for column in section.columns:
         first = column.runs[0]

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _FIGURES = (
     "net",
+    "net_mean",
     "rep_turns",
     "corrected",
     "ns",

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Unpack, cast
 
+from xperf_lab.results.text import plural
 from xperf_lab.results.types import Facts, Metric, Result, Run, Span, StudyMark
 
 FORMAT = "xperf-result"
@@ -94,6 +95,29 @@ def spans_of(run: Run, probe: str) -> dict[str, Span]:
     return measured["spans"] if measured else {}
 
 
+def tick_rate(run: Run) -> float | None:
+    """Return the rate of a run's clock, if that is a real clock of a fixed, known rate."""
+    clock = run.get("clock", {})
+    hz = clock.get("hz") or 0
+    return float(hz) if clock.get("unit") == "ticks" and hz >= 1 else None
+
+
+def recording_flaws(run: Run) -> list[str]:
+    """Say in which ways a recording is not the whole of its program."""
+    recording, flaws = run.get("recording", {}), []
+    if lost := recording.get("lost"):
+        flaws.append(f"lost {lost} records")
+    if privileged := recording.get("privileged"):
+        flaws.append(f"did not follow {plural(privileged, 'exec')} that gained privilege")
+    if unsupported := recording.get("unsupported"):
+        flaws.append(f"did not follow {plural(unsupported, '32-bit program')}")
+    if not flaws and (reason := recording.get("cut_short")):
+        flaws.append(f"is incomplete ({reason.removesuffix('.')})")
+    elif status := recording.get("status"):
+        flaws.append(f"had a program that exited with {status}")
+    return flaws
+
+
 def machine_of(run: Run) -> str | None:
     """Return the lab box that a run was taken on, if it was."""
     box = run.get("box", {})
@@ -137,9 +161,12 @@ def warnings(runs: Iterable[Run]) -> list[str]:
             if finding.get("level") == "warning":
                 name = str(finding.get("check"))
                 found.setdefault(name, f"{name} {finding.get('text')}")
-        if lost := run.get("recording", {}).get("lost"):
-            found.setdefault("lost", f"the recording lost {lost} records")
-        if run.get("partial"):
+        flaws = recording_flaws(run)
+        if flaws:
+            found.pop(run["recording"].get("cut_short", ""), None)
+        for flaw in flaws:
+            found.setdefault(re.sub(r"\d+", "", flaw), f"the recording {flaw}")
+        if run.get("partial") and not flaws:
             found["partial"] = "the run was cut short"
     return list(found.values())
 

@@ -4,11 +4,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from xperf_lab.results.text import number, printable
 from xperf_lab.results.types import CountedPath, Probe
 
 _FUNCTIONS_NAMED = 3
+_APART = {"thunks": "placed thunks", "interrupts": "interrupts", "others": "other tasks"}
 
 
 @dataclass(frozen=True)
@@ -71,14 +73,24 @@ def identity(path: CountedPath) -> tuple[object, ...]:
 
 
 def pooled(probes: Iterable[Probe]) -> list[CountedPath]:
-    """Join the paths of several runs of a probe, commonest first."""
+    """Join the paths of several runs of a probe.  The first run's usual path stays the first."""
     found: dict[object, CountedPath] = {}
     for probe in probes:
         for path in probe.get("paths", []):
             key = identity(path)
             earlier = found[key]["count"] if key in found else 0
             found[key] = path | {"count": earlier + path["count"]}
-    return sorted(found.values(), key=lambda path: -path["count"])
+    return list(found.values())
+
+
+def kept_apart(probes: Sequence[Probe]) -> str:
+    """Say how many instructions of a crossing no net count holds, on average."""
+    said = []
+    for key, what in _APART.items():
+        counts = (cast(dict[str, float], probe.get("apart", {})).get(key, 0) for probe in probes)
+        if size := round(sum(counts) / len(probes), 2):
+            said.append(f"{number(size)} in {what}")
+    return ", ".join(said)
 
 
 def lengths(paths: Iterable[CountedPath], span: str) -> Counter[float]:

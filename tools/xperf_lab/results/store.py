@@ -84,6 +84,9 @@ def _run(stored: Any, where: str) -> Run:
     if found.get("probes"):
         read_as(int, found.get("method"), f"{where}.method.")
         read_as(str, found.get("clock", {}).get("unit"), f"{where}.clock.unit.")
+    for name, probe in found.get("probes", {}).items():
+        if any(p["count"] < 1 or "total" not in p["spans"] for p in probe.get("paths", [])):
+            raise UsageError(f"{where}: {name} has a path without crossings, or without a total")
     read_as(dict, host(found).get("vulnerabilities") or {}, f"{where}.host.vulnerabilities.")
     theirs = found.get("kvm_host", {}).get("vulnerabilities") or {}
     read_as(dict, theirs, f"{where}.kvm_host.vulnerabilities.")

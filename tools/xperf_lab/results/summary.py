@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from statistics import median
 from typing import Any
 
+from xperf_lab.results import paths, points, recordings
 from xperf_lab.results.model import (
     NET_NOTE,
     PARTS,
@@ -16,15 +17,16 @@ from xperf_lab.results.model import (
     setup_notes,
     warnings,
 )
-from xperf_lab.results.text import number, plural, printable, table, wrap
-from xperf_lab.results.types import Probe, Result, Run
+from xperf_lab.results.text import MISSING, number, plural, printable, table, wrap
+from xperf_lab.results.types import Probe, Result, Run, UserPoint
 
-_NET_COLUMNS = ("net", "rep_turns")
+_NET_COLUMNS = {"net": "net", "net_mean": "net mean", "rep_turns": "rep turns"}
+_MOST_SLOW_PATHS = 3
 _COLUMNS = ("estimate", "min", "p50", "p99", "max")
 
 
 def render(result: Result) -> str:
-    """Show each variant's probes and metrics. Several runs are folded to their median."""
+    """Show each variant's probes, recording and metrics."""
     groups: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for run in result["runs"]:
         groups[run.get("variant") or "", run.get("clock", {}).get("unit", "")].append(run)
@@ -33,27 +35,34 @@ def render(result: Result) -> str:
 
 
 def _block(variant: str, unit: str, runs: list[Run]) -> list[str]:
+    recorded = recordings.account(runs)
+    folded = "means" if recorded else "medians"
     facts = {
         "variant": variant,
         "kernel": _seen(runs, "kernel", "arch"),
         "cpu": _seen(runs, "cpu_model"),
         "cmdline": _seen(runs, "cmdline"),
         "with": "; ".join(dict.fromkeys(run.get("settings", {}).get("with", "") for run in runs)),
-        "runs": f"{len(runs)}; the table has their medians" if len(runs) > 1 else "",
+        "runs": f"{len(runs)}; the table has their {folded}" if len(runs) > 1 else "",
     }
     lines = table([[f"{key}:", value] for key, value in facts.items() if value], left=(0, 1))
     probes: dict[str, list[Probe]] = defaultdict(list)
     for run in runs:
-        for name, probe in run.get("probes", {}).items():
-            probes[name].append(probe)
+        if not recordings.rows_of(run):
+            for name, probe in run.get("probes", {}).items():
+                probes[name].append(probe)
+    if recorded:
+        rows = [recorded.caption(), *table(recorded.table())]
+        lines = [*wrap(recorded.sentence(), indent=""), "", *rows, "", *lines]
     for name, measured in probes.items():
         lines += ["", *_probe(name, unit, measured)]
     if any(run.get("metrics") for run in runs):
         lines += ["", *_metrics(runs)]
-    notes = []
+    notes = [line for note in recorded.notes() for line in wrap(note)] if recorded else []
     for run in runs:
         stamps = run.get("stamps", {})
-        if stamps.get("reason") and not stamps.get("used"):
+        is_split = any("entry" in probe["spans"] for probe in run.get("probes", {}).values())
+        if stamps.get("reason") and not stamps.get("used") and not is_split:
             notes.append(f"No split: {stamps['reason']}.")
             if stamps.get("remedy"):
                 notes.append(f"To get one, {stamps['remedy']}.")
@@ -62,7 +71,7 @@ def _block(variant: str, unit: str, runs: list[Run]) -> list[str]:
     spans = (span for found in probes.values() for one in found for span in one["spans"].values())
     if any("net" in span for span in spans):
         notes.append(NET_NOTE)
-    notes += setup_notes(runs) + caveats([unit] if probes else [])
+    notes += setup_notes(runs) + caveats([unit] if probes or recorded else [])
     return [*lines, "", *dict.fromkeys(notes)] if notes else lines
 
 
@@ -84,12 +93,47 @@ def _probe(name: str, unit: str, measured: list[Probe]) -> list[str]:
         for span in ordered_spans(span for probe in measured for span in probe["spans"])
     }
     known = {key for found in spans.values() for figures in found for key in figures}
-    columns = [key for key in _NET_COLUMNS if key in known] + list(_COLUMNS)
-    rows = [["  span", *(key.replace("_", " ") for key in columns)]]
+    columns = {key: head for key, head in _NET_COLUMNS.items() if key in known}
+    # Beside paths, the stamps' percentiles would only say which samples an interrupt hit.
+    counted = all(probe.get("paths") for probe in measured)
+    if not counted:
+        columns |= {key: key for key in _COLUMNS}
+    elif "u2k" in spans:
+        columns["estimate"] = "raw"
+    rows = [["  span", *columns.values()]]
     for span, found in spans.items():
         indent = "    " if "." in span else "  "
         rows.append([indent + span, *(_median(s.get(key) for s in found) for key in columns)])
-    return [title, *table(rows), *_costly(measured[-1]), *_errors(measured, spans)]
+    details = [*_points(measured), *_slow_paths(measured), *_costly(measured[-1])]
+    return [title, *table(rows), *details, *_apart(measured), *_errors(measured, spans)]
+
+
+def _points(measured: list[Probe]) -> list[str]:
+    found: dict[str, list[UserPoint]] = defaultdict(list)
+    for probe in measured:
+        for name, point in probe.get("points", {}).items():
+            found[name].append(point)
+    if not found:
+        return []
+    rows = [["  point", "in", "net", "raw", ""]]
+    for name, seen in found.items():
+        distances = [_median(p.get("net") for p in seen), _median(p.get("estimate") for p in seen)]
+        rows.append([f"  {name}", seen[0].get("span", MISSING), *distances, points.remark(seen)])
+    return table(rows, left=(0, 1, 4))
+
+
+def _slow_paths(measured: list[Probe]) -> Iterator[str]:
+    slow = paths.slow_paths(paths.pooled(measured))
+    for path in slow[:_MOST_SLOW_PATHS]:
+        yield from wrap(f"  slow path: {path}", indent="    ")
+    if rest := slow[_MOST_SLOW_PATHS:]:
+        weight = number(round(sum(path.weight for path in rest), 2))
+        yield f"  and {plural(len(rest), 'more slow path')}, worth {weight} of the mean"
+
+
+def _apart(measured: list[Probe]) -> Iterator[str]:
+    if kept := paths.kept_apart(measured):
+        yield from wrap(f"  kept apart, for each crossing: {kept}", indent="    ")
 
 
 def _costly(probe: Probe) -> Iterator[str]:

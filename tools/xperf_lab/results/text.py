@@ -29,6 +29,14 @@ def number(value: float | None, *, sign: bool = False) -> str:
     return f"{value:{plus}.{places}f}"
 
 
+def large(value: float) -> str:
+    """Show a sum to three digits, in words where it has seven or more."""
+    for word, size in (("billion", 1e9), ("million", 1e6)):
+        if abs(value) >= size:
+            return f"{float(f'{value / size:.3g}'):g} {word}"
+    return f"{value:,.0f}"
+
+
 def percent(value: float | None) -> str:
     """Show a change in percent. One that is not zero never reads as zero."""
     if value is None:
