@@ -56,16 +56,19 @@ class _Overlay:
         return (self.base[length], self.base.total()), (self.new[length], self.new.total())
 
     def changed(self) -> set[float]:
-        """Return the lengths whose frequency has clearly changed."""
+        """Return the lengths, other than the usual one, whose frequency has clearly changed."""
         everything = sorted({*self.base, *self.new}, reverse=True)
         clear = {length for length in everything if differ(*self.frequencies(length))}
+        clear.discard(_usual(self.base))
         # A slow path with a loop in it has many lengths, each too rare to tell by itself.
+        rest = [length for length in everything if length not in clear]
+        of_base = sum(self.base[length] for length in rest)
+        of_new = sum(self.new[length] for length in rest)
         before = after = 0
-        for length in everything:
-            if length not in clear:
-                before, after = before + self.base[length], after + self.new[length]
-                if differ((before, self.base.total()), (after, self.new.total())):
-                    return set(everything)
+        for length in rest:
+            before, after = before + self.base[length], after + self.new[length]
+            if differ((before, of_base), (after, of_new)):
+                return set(everything)
         return clear
 
     def growth(self, lengths: set[float]) -> float:
