@@ -67,8 +67,8 @@ def traces(
 
 def _boot_with_plugin(tracer: Tracer, measurement: Measurement, serve: Serve) -> tuple[Booted, str]:
     """Return what the boot gave, and what the plugin wrote."""
-    arch, image = tracer.kernel.arch, tracer.image
-    library = plugin.loadable(arch)
+    arch, image, cpus = tracer.kernel.arch, tracer.image, tracer.boot.cpus
+    library = plugin.loadable(arch, cpus)
     places = [*landmarks.of_kernel(arch, image)]
     if measurement.job.program:
         places += [*landmarks.of_xperf(probe.program(arch), ()), *landmarks.of_spans(arch, image)]
@@ -78,7 +78,7 @@ def _boot_with_plugin(tracer: Tracer, measurement: Measurement, serve: Serve) ->
     with tempfile.TemporaryDirectory(prefix="xperf-") as folder:
         given, written = Path(folder, "landmarks"), Path(folder, "counts")
         given.write_bytes(landmarks.packed(places))
-        options = plugin.options(library, given, written)
+        options = plugin.options(library, cpus, given, written)
         reply = serve(replace(measurement.request(), emulator_options=options))
         return measurement.read(reply), written.read_text()
 

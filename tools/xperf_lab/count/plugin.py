@@ -35,21 +35,21 @@ def compiled(api: int) -> Path:
     return programs.compiled(name, host_arch(), sources, lambda gcc: [*gcc, *words])
 
 
-def options(library: Path, landmarks: Path, output: Path) -> list[str]:
+def options(library: Path, cpus: int, landmarks: Path, output: Path) -> list[str]:
     """Return QEMU's arguments."""
-    parts = (f"file={library}", f"landmarks={landmarks}", f"output={output}")
+    parts = (f"file={library}", f"cpus={cpus}", f"landmarks={landmarks}", f"output={output}")
     return ["-plugin", ",".join(part.replace(",", ",,") for part in parts)]
 
 
 @cache
-def loadable(arch: str) -> Path:
-    """Return the plugin, once this architecture's QEMU has been seen to load it."""
+def loadable(arch: str, cpus: int) -> Path:
+    """Return the plugin, once this architecture's QEMU has been seen to load it for so many CPUs."""
     program = ARCHES[arch].qemu
     process.require(program, ARCHES[arch].qemu_package)
     library, nothing = compiled(api_of(qemu.version(arch))), Path("/dev/null")
     command = [program, "-machine", "none", "-nodefaults", "-display", "none", "-monitor", "stdio"]
     trial = subprocess.run(
-        [*command, "-accel", "tcg", *options(library, nothing, nothing)],
+        [*command, "-accel", "tcg", *options(library, cpus, nothing, nothing)],
         input="quit\n",
         capture_output=True,
         errors="replace",

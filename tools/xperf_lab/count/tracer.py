@@ -31,7 +31,7 @@ class Tracer:
         job = measurement.job
         self.kernel, self.image = kernel, Image(kernel.vmlinux)
         self.sites = probe.all_sites(kernel.arch)
-        self._boot = machine.widened(boot, job.boot_options, job.cpus_needed)
+        self.boot = machine.widened(boot, job.boot_options, job.cpus_needed)
         self._measurement, self._with_lines = measurement, with_lines
         if kernel.stamps and not self.image.marks:
             raise Uncounted("this kernel's series is of an earlier method: rebuild the kernel")
@@ -60,7 +60,7 @@ class Tracer:
             detail=job.detail,
             no_split=job.no_split,
         )
-        boot = replace(self._boot, timeout=self._boot.timeout * len(sites))
+        boot = replace(self.boot, timeout=self.boot.timeout * len(sites))
         measurement = Measurement(stepped, machine.traits_of(arch, boot))
         command = list(measurement.command().argv)
         paths, code = step_bochs.step(self.kernel, boot, command, measurement.files(), sites)
@@ -102,8 +102,8 @@ class Tracer:
             "config": origin.get("config_sha256", "")[:12],
             "image": origin.get("image_sha256", "")[:12],
             "patches": " ".join(origin.get("patches", ())),
-            "cpu_model": emulators.of(self._boot).cpu_model(self.kernel.arch, self._boot),
-            "append": self._boot.append,
+            "cpu_model": emulators.of(self.boot).cpu_model(self.kernel.arch, self.boot),
+            "append": self.boot.append,
         }
         if conditions := self._measurement.placed().conditions:
             environment["with"] = ",".join(sorted(map(str, conditions)))

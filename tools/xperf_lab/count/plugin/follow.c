@@ -16,11 +16,9 @@ static struct cpu {
 	uint64_t next_task;	/* the key of the task that it is switching to, or 0 */
 } cpus[MOST_CPUS];
 
-static unsigned int latest_cpu;
+static struct cpu *latest;
 /* The instructions of all CPUs, as the guest's own counter has them */
 static uint64_t now;
-/* Nothing is followed until xperf gives its first sign. */
-static bool following;
 static void *tasks;
 static FILE *output;
 
@@ -167,24 +165,19 @@ static void finish_step(struct cpu *cpu, const struct block *next)
 		depart(cpu->task);
 }
 
-void follow_block(unsigned int index, struct block *block)
+/* A CPU begins @block.  The latest block to begin, on any CPU, got to @count instructions. */
+void follow_block(unsigned int index, struct block *block, uint64_t count)
 {
 	struct cpu *cpu = &cpus[index];
-	uint64_t count;
 
-	if (!following && !block->mark_count)
+	/* Nothing is followed until xperf gives its first sign. */
+	if (!latest && !block->mark_count)
 		return;
-
-	count = qemu_take_count(latest_cpu);
-	if (following) {
-		cpus[latest_cpu].step.count += count;
+	if (latest) {
+		latest->step.count += count;
 		now += count;
 	}
-	/* This CPU's counter may still hold what it ran before we followed. */
-	if (index != latest_cpu)
-		qemu_take_count(index);
-	following = true;
-	latest_cpu = index;
+	latest = cpu;
 
 	if (!block->marked)
 		code_mark(block);

@@ -134,7 +134,7 @@ uint64_t code_slide(void);
 
 /* follow.c */
 bool follow_start(const char *output);
-void follow_block(unsigned int cpu, struct block *block);
+void follow_block(unsigned int cpu, struct block *block, uint64_t count);
 void follow_switch(unsigned int cpu, uint64_t key);
 
 /* paths.c */
@@ -151,9 +151,6 @@ void tally_step(struct task *task, const struct step *step);
 void tally_leave(struct task *task);
 void tally_finish(struct task *task);
 void tally_write(FILE *out);
-
-/* qemu.c: how many instructions a CPU has begun since the last call */
-uint64_t qemu_take_count(unsigned int cpu);
 
 /* memory.c: these end QEMU if memory runs out. */
 void *resized(void *old, size_t size);

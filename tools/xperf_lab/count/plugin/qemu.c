@@ -4,10 +4,11 @@
  * it, and it changes.  API is the lowest version with the calls that we need:
  *
  *	1	QEMU 6.2 to 8.2		a counter is a plain address
- *	2	9.0			counters are in a scoreboard, one for each CPU
+ *	2	9.0			a counter is in a scoreboard
  *	3	9.1 to 11.0		an instruction's bytes are copied to a buffer
  *	7	from 11.1		the callback for a translation gets no id
  */
+#include <dlfcn.h>
 #include <string.h>
 
 #include "plugin.h"
@@ -36,8 +37,11 @@ void qemu_plugin_register_vcpu_mem_cb(struct insn *insn,
 				      void (*call)(unsigned int, uint32_t, uint64_t, void *),
 				      int registers, int access, void *data);
 
+/* The CPUs take turns, and the count is taken at each block.  So one counter serves them all. */
+static uint64_t plain_counter, *counter = &plain_counter;
+
 #if API >= 2
-struct counter {
+struct score {
 	struct scoreboard *board;
 	size_t offset;
 };
@@ -45,44 +49,82 @@ struct counter {
 struct scoreboard *qemu_plugin_scoreboard_new(size_t size);
 void *qemu_plugin_scoreboard_find(struct scoreboard *board, unsigned int cpu);
 void qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(struct insn *insn, int operation,
-							 struct counter counter, uint64_t amount);
+							 struct score score, uint64_t amount);
+void qemu_plugin_register_vcpu_insn_exec_cb(struct insn *insn, void (*call)(unsigned int, void *),
+					    int registers, void *data);
 
-static struct counter counter;
+/*
+ * From 10.0 on, a QEMU with one thread takes it that there is one CPU.  With more,
+ * callbacks get the number of the CPU that translated the block, not of the one
+ * that runs it, and a scoreboard crashes QEMU.  So we then count by callbacks,
+ * and tell the CPUs apart by a variable that QEMU exports for its modules.
+ */
+#define RUNNING_CPU	"current_cpu"
 
-static void counter_create(void)
+static struct score score;
+
+static bool prepare(bool several_cpus)
 {
-	counter.board = qemu_plugin_scoreboard_new(sizeof(uint64_t));
+	if (!several_cpus) {
+		score.board = qemu_plugin_scoreboard_new(sizeof(*counter));
+		return true;
+	}
+	if (dlsym(RTLD_DEFAULT, RUNNING_CPU))
+		return true;
+	fputs("this QEMU does not tell a plugin which of several CPUs is running\n", stderr);
+	return false;
 }
 
-static uint64_t *counter_of(unsigned int cpu)
+static unsigned int running_cpu(unsigned int told)
 {
-	return qemu_plugin_scoreboard_find(counter.board, cpu);
+	static void *known[MOST_CPUS], **running;
+	unsigned int cpu = 0;
+
+	if (score.board)
+		return told;
+	/* Each thread has its own. */
+	if (!running)
+		running = dlsym(RTLD_DEFAULT, RUNNING_CPU);
+	while (cpu < MOST_CPUS - 1 && known[cpu] && known[cpu] != *running)
+		cpu++;
+	known[cpu] = *running;
+	return cpu;
+}
+
+static void on_instruction(unsigned int cpu, void *data)
+{
+	(void)cpu;
+	(void)data;
+	plain_counter++;
 }
 
 static void count(struct insn *insn)
 {
-	qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(insn, INLINE_ADD, counter, 1);
+	if (!score.board) {
+		qemu_plugin_register_vcpu_insn_exec_cb(insn, on_instruction, NO_REGISTERS, NULL);
+		return;
+	}
+	counter = qemu_plugin_scoreboard_find(score.board, 0);
+	qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(insn, INLINE_ADD, score, 1);
 }
 #else
 void qemu_plugin_register_vcpu_insn_exec_inline(struct insn *insn, int operation, void *counter,
 						uint64_t amount);
 
-/* The CPUs take turns, and the count is taken at each block.  So one serves them all. */
-static uint64_t counter;
-
-static void counter_create(void)
+static bool prepare(bool several_cpus)
 {
+	(void)several_cpus;
+	return true;
 }
 
-static uint64_t *counter_of(unsigned int cpu)
+static unsigned int running_cpu(unsigned int told)
 {
-	(void)cpu;
-	return &counter;
+	return told;
 }
 
 static void count(struct insn *insn)
 {
-	qemu_plugin_register_vcpu_insn_exec_inline(insn, INLINE_ADD, &counter, 1);
+	qemu_plugin_register_vcpu_insn_exec_inline(insn, INLINE_ADD, counter, 1);
 }
 #endif
 
@@ -102,24 +144,17 @@ static void copy_bytes(const struct insn *insn, uint8_t *buffer, size_t size)
 }
 #endif
 
-uint64_t qemu_take_count(unsigned int cpu)
-{
-	uint64_t *place = counter_of(cpu), taken = *place;
-
-	*place = 0;
-	return taken;
-}
-
 static void on_block(unsigned int cpu, void *block)
 {
-	follow_block(cpu, block);
+	follow_block(running_cpu(cpu), block, *counter);
+	*counter = 0;
 }
 
 static void on_switch(unsigned int cpu, uint32_t access, uint64_t address, void *data)
 {
 	(void)access;
 	(void)data;
-	follow_switch(cpu, address);
+	follow_switch(running_cpu(cpu), address);
 }
 
 /* Each instruction counts itself, because a fault can end a block early. */
@@ -197,7 +232,8 @@ EXPORTED int qemu_plugin_install(uint64_t id, const void *info, int argc, char *
 		perror("xperf's plugin cannot open its files");
 		return -1;
 	}
-	counter_create();
+	if (!prepare(strcmp(option("cpus=", argc, argv), "1")))
+		return -1;
 	watch_translations(id);
 	return 0;
 }
