@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from xperf_lab.job import Reply, Request, Traits
-from xperf_lab.kernel import Kernel, KernelSpec, build, builder, recipe
+from xperf_lab.kernel import Kernel, KernelSpec, build, builder
 from xperf_lab.results import Run
 from xperf_lab.results.model import annotated
 from xperf_lab.vm import emulators, guest, kernel_options, kvm_host
@@ -69,13 +69,14 @@ def labels_of(kernel: Kernel, boot: BootSpec) -> Run:
 
 def preview(spec: KernelSpec, boot: BootSpec, options: str, cpus: int) -> tuple[str, list[str]]:
     """Say whether the kernel is built, and return the command that would boot it."""
-    plan = recipe.prepare(spec)
+    found = builder.outlook(spec)
     boot = widened(replace(boot, accel=likely_accel(spec.arch, boot)), options, cpus)
-    boot = kernel_options.for_release(boot, plan.source.version)
-    image, initramfs = builder.image_path(plan), Path("INITRAMFS")
-    state = "is in the cache" if builder.find(plan) else "would be built"
-    command = emulators.of(boot).command(spec.arch, boot, image, initramfs, spec.stamps)
-    return f"Linux {plan.title} {state}", command
+    boot = kernel_options.for_release(boot, found.version)
+    state = "is in the cache" if found.is_ready else "would be built"
+    command = emulators.of(boot).command(
+        spec.arch, boot, found.image, Path("INITRAMFS"), spec.stamps
+    )
+    return f"Linux {found.title} {state}", command
 
 
 class GuestMachine:
@@ -92,7 +93,7 @@ class GuestMachine:
         return traits_of(self._spec.arch, self._boot)
 
     def identity(self, files: Sequence[str]) -> dict[str, str]:
-        return {"kernel": recipe.prepare(self._spec).key}
+        return {"kernel": builder.identity(self._spec)}
 
     def emulated(self) -> tuple[Kernel, BootSpec]:
         if self._kernel is None:
