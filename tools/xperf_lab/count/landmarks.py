@@ -24,6 +24,8 @@ class Role(IntEnum):
     # The same, in a probe whose crossing is an interrupt.
     OPEN_LOOP = auto()
     CLOSE = auto()
+    # The instruction by which a probe faults.
+    STORE = auto()
     # These five are the signs of xperf/collect/witness.h.
     BLOCK = auto()
     SKIP = auto()
@@ -156,6 +158,8 @@ def of_xperf(program: Image, sites: Sequence[Site]) -> Iterator[Landmark]:
     for number, site in enumerate(sites):
         yield at(site.reads[0], Role.OPEN_LOOP if site.interrupt else Role.OPEN, number)
         yield at(site.reads[1], Role.CLOSE)
+        if site.probe.startswith("fault"):
+            yield at(site.address, Role.STORE)
 
 
 def of_kernel(arch: str, image: Image) -> Iterator[Landmark]:

@@ -61,8 +61,7 @@ def disagreement(about: str, differences: Iterable[str]) -> FailedError:
 
 def hold(name: str, probe: Probe, site: Site, paths: Sequence[tuple[RawPath, Cut]]) -> None:
     """Raise an error unless the two agree on each span."""
-    samples = sum(raw.count for raw, _ in paths)
-    if differences := list(_differences(probe, site, samples, _raw_sums(paths))):
+    if differences := list(_differences(probe, site, paths)):
         raise disagreement(name, differences)
 
 
@@ -78,13 +77,18 @@ def hold_points(name: str, probe: Probe, trace: Trace) -> None:
             raise disagreement(name, [f"{difference} by the plugin"])
 
 
-def _differences(probe: Probe, site: Site, samples: int, sums: Counter[str]) -> Iterator[str]:
+def _differences(probe: Probe, site: Site, paths: Sequence[tuple[RawPath, Cut]]) -> Iterator[str]:
+    samples, sums = sum(raw.count for raw, _ in paths), _raw_sums(paths)
     if samples != probe["samples"]:
         yield f"xperf kept {probe['samples']:g} samples, and the plugin {samples}"
         return
     # The loop's u2k starts at its latest read of the counter, and the plugin's at its first.
     left_out = (*NOT_COUNTED, "u2k", "total") if site.interrupt else NOT_COUNTED
+    # While a probe sleeps, the counter may run on without instructions.  Stamps leave that out.
+    may_idle = any(raw.others and not cut.stamped for raw, cut in paths)
     for name, span in probe["spans"].items():
         stamped, counted = span.get("mean"), sums[traced_name(name)] / samples
-        if name not in left_out and stamped is not None and abs(stamped - counted) > _ROUNDING:
+        if name in left_out or stamped is None or (may_idle and stamped > counted):
+            continue
+        if abs(stamped - counted) > _ROUNDING:
             yield f"{name} averages {stamped:.4f} by the stamps, and {counted:.4f} by the plugin"

@@ -22,6 +22,7 @@ static struct landmark *landmarks;
 static size_t landmark_count, pattern_count;
 
 static struct landmark task_switch;
+static bool switched;
 static uint64_t slide;
 
 static void *known_blocks;
@@ -52,6 +53,12 @@ bool code_read_landmarks(const char *path)
 uint64_t code_slide(void)
 {
 	return slide;
+}
+
+/* Before the first switch of tasks, low addresses are the firmware and the decompressor. */
+bool code_matters(uint64_t address)
+{
+	return switched || address >> 63;
 }
 
 /* What lies past the end of the block cannot be seen, and counts as matching. */
@@ -114,6 +121,7 @@ static int find_switch(const struct block *block)
 
 		if (distance % SLIDE_STEP == 0 && block->sizes[index] == task_switch.value &&
 		    matches(&task_switch, block, offset)) {
+			switched = true;
 			slide = distance;
 			return index;
 		}

@@ -141,9 +141,13 @@ static bool returns(const struct step *step, const struct block *next)
 /* An instruction that faults has begun, but the guest's counter leaves it out. */
 static bool faulted(const struct step *step, const struct block *next)
 {
-	if (!step->block->kernel)
-		return step->count < step->block->length;
-	return has_role(next, ROLE_FAULT) && !returns(step, next);
+	if (step->block->kernel)
+		return has_role(next, ROLE_FAULT) && !returns(step, next);
+	/* A block that QEMU has cut short for a timer can end with the probe's store. */
+	for_each_mark(mark, step)
+		if (mark->role == ROLE_STORE && mark->index == step->count - 1)
+			return true;
+	return step->count < step->block->length;
 }
 
 static void finish_step(struct cpu *cpu, const struct block *next)

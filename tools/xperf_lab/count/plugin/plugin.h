@@ -30,6 +30,7 @@ enum role {
 	ROLE_OPEN,
 	ROLE_OPEN_LOOP,
 	ROLE_CLOSE,
+	ROLE_STORE,
 	ROLE_BLOCK,
 	ROLE_SKIP,
 	ROLE_KEEP,
@@ -128,6 +129,7 @@ static inline bool has_role(const struct block *block, enum role role)
 
 /* code.c */
 bool code_read_landmarks(const char *path);
+bool code_matters(uint64_t address);
 struct block *code_block(const struct block *translated, int *switch_index);
 void code_mark(struct block *block);
 uint64_t code_slide(void);

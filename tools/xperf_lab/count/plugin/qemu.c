@@ -170,6 +170,8 @@ static void instrument(struct tb *tb)
 	struct block *block;
 	int switch_index;
 
+	if (!code_matters(translated.address))
+		return;
 	for (unsigned int i = 0; i < translated.length; i++) {
 		struct insn *insn = qemu_plugin_tb_get_insn(tb, i);
 
