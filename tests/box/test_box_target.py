@@ -2,6 +2,7 @@
 """`run` and `bisect`, against a fake box."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,6 +13,7 @@ from xperf_lab import box as lab_box
 from xperf_lab import cmdline
 from xperf_lab import package as packaging
 from xperf_lab.errors import FailedError
+from xperf_lab.job.caller import Caller, Input
 from xperf_lab.kernel import config, recipe
 
 ON_LAB1 = ("--host", "lab1", "--arch", "x86_64")
@@ -92,7 +94,7 @@ def test_the_time_limit_holds_on_a_box(box, package, on_box, fake_xperf):
 RECORDING = """#!/bin/sh
 case $* in *--version) exit 0 ;; esac
 while [ "$1" != -- ]; do
-  case $1 in -o) result=$2 ;; --table) echo "the table" >"$2" ;; esac
+  case $1 in -o) result=$2 ;; esac
   shift
 done
 shift
@@ -113,8 +115,34 @@ def test_a_recorded_programs_output_cannot_pass_for_the_result(
     program = ["sh", "-c", 'printf "$0"; echo "CPU is busy" >&2; exit 7', printed]
     saved = tmp_path / "r.json"
     done = on_box("record", *ON_LAB1, "--release", release, "-o", saved, "--", *program)
-    assert done[:2] == (7, printed) and "CPU is busy\nthe table\n" in done[2]
+    assert done[:2] == (7, printed) and "CPU is busy\n" in done[2]
     assert json.loads(saved.read_text())["runs"][0]["recording"] == {"status": 7}
+
+
+def test_a_program_on_a_box_gets_its_input_and_sends_its_files_back(
+    box, package, on_box, fake_xperf, tmp_path, monkeypatch
+):
+    release = lab_box.install(box.shell, package)
+    fake_xperf.write_text(RECORDING)
+    (work := tmp_path / "work").mkdir()
+    (work / "data/empty").mkdir(parents=True)
+    (work / "data/old").write_text("old")
+    (work / "data/link").symlink_to(work / "data/old")
+    (tmp_path / "above").write_text("above ")
+    monkeypatch.chdir(work)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    reader, writer = os.pipe()
+    os.write(writer, b"input ")
+    os.close(writer)
+    monkeypatch.setattr(Caller, "of_this_process", lambda _: Caller(input=Input(reader)))
+    script = "cat - ../above data/link >data/empty/new; rm data/old; yes >&2 &"
+    named = "--file", "data", "--file", "../above"
+    status, _, errors = on_box(
+        "record", *ON_LAB1, "--release", release, *named, "--", "sh", "-c", script
+    )
+    assert status == 0, errors[-2000:]
+    assert (work / "data/empty/new").read_text() == "input above old"
+    assert sorted(os.listdir(work / "data")) == ["empty", "link"]
 
 
 def test_bisect_times_commits_on_the_box(box, builds, on_box, fake_xperf, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 """Jobs, their commands, and the fingerprint that says whether a campaign may resume."""
 
 import re
+import shutil
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -9,10 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from xperf_lab import results
 from xperf_lab.campaign import resume
 from xperf_lab.errors import FailedError, UnsupportedError, UsageError
 from xperf_lab.job import CommandResult, Measurement, Reply, Traits
-from xperf_lab.kernel import KernelSpec
+from xperf_lab.job.mirror import Scouted
+from xperf_lab.kernel import KernelSpec, host_arch
 from xperf_lab.target import BoxSpec, Condition, Job, Lab, Variant, Workload
 from xperf_lab.vm import BootSpec
 
@@ -103,3 +106,60 @@ def test_more_time_changes_no_fingerprint_and_another_pattern_does():
     assert fingerprint(patient, Job(workloads=(replace(workload, timeout=1),))) == before
     other = Job(workloads=(replace(workload, pattern=re.compile("(x)")),))
     assert resume.differences(before, fingerprint(variant, other)) == ["workloads"]
+
+
+@given(st.lists(st.text(st.characters(exclude_characters="\0")), min_size=1).map(tuple))
+def test_words_never_meet_a_shell(words):
+    assert Workload("w", words).argv == words
+
+
+@pytest.mark.parametrize(
+    ("text", "argv"),
+    [
+        ("dd if=a of=/dev/null\n", ("dd", "if=a", "of=/dev/null")),
+        ("""echo "it's (here)" 'a|b'""", ("echo", "it's (here)", "a|b")),
+        *((text, None) for text in ["a | b", "A=1 a", "ls ~", "a # b", "ls [ab]", "a\nb"]),
+        ("""echo "it's" $HOME "it's" """, None),
+    ],
+)
+def test_text_gets_a_shell_only_if_it_needs_one(text, argv):
+    assert Workload("w", text).argv == (argv or ("/bin/sh", "-c", text))
+
+
+def recording(folder, *words, timeout=0, arch=None, **fields):
+    job = Job(program=Workload("w", words, timeout=timeout), folder=folder, **fields)
+    return Measurement(job, Traits(arch or host_arch(), 8, clock="exact"))
+
+
+def test_a_recording_takes_conditions_and_one_time_limit(tmp_path):
+    conditions = Condition.split("audit,seccomp=my.bpf")
+    command = recording(tmp_path, "true", "it's", conditions=conditions).command()
+    assert " --with audit,seccomp=/dev/xperf-lab/seccomp.bpf " in " ".join(command.argv)
+    assert (command.argv[-3:], command.timeout) == (("--", "true", "it's"), 8)
+    assert recording(tmp_path, "true", timeout=3).command().timeout == 3
+    with pytest.raises(UsageError, match="takes no --samples"):
+        recording(tmp_path, "true", samples=1)
+
+
+def test_a_program_is_found_as_a_shell_would(tmp_path):
+    for name in ("uname", "mine"):
+        (tmp_path / name).touch(0o755)
+    (tmp_path / "plain").touch()
+    assert list(recording(tmp_path, "uname").files().values()) == [Path(shutil.which("uname"))]
+    assert recording(tmp_path, "./uname").files() == {"uname": tmp_path / "uname"}
+    for name, cause in [("mine", "write ./mine"), ("./plain", "chmod"), ("./no", "no program")]:
+        with pytest.raises(UsageError, match=cause):
+            recording(tmp_path, name).files()
+    foreign = "arm64" if host_arch() == "x86_64" else "x86_64"
+    with pytest.raises(UsageError, match=f"static program for {foreign}"):
+        recording(tmp_path, "cat", arch=foreign).files()
+
+
+def test_a_program_that_outran_its_scout_is_not_trusted(tmp_path):
+    measurement = recording(tmp_path, "true")
+    measurement.mirror.scouted = Scouted([124], 0)
+    run = {"method": 1, "clock": {"unit": "ticks"}, "recording": {"status": 0}}
+    run["probes"] = {"p": {"spans": {"total": {"estimate": 1}}}}
+    fetched = {measurement.request().fetch[0]: results.dumps(results.new([run])).encode()}
+    booted = measurement.read(Reply([CommandResult((), 0, "", "")], fetched, {}))
+    assert "scouting boot" in booted.result["runs"][0]["recording"]["cut_short"]

@@ -145,14 +145,6 @@ def test_run_draws_histograms(kernel, lab):
     assert re.search(r"syscall/entry, raw, in \w+\n.*% \|#", done.stdout)
 
 
-def test_a_recorded_programs_bytes_come_back(repo, tmp_path):
-    command = [repo / "tools/xperf-lab", "record", "--accel", "exact", "-o", "r.json", "--"]
-    done = subprocess.run([*command, "printf", r"a\377\0b"], cwd=tmp_path, capture_output=True)
-    assert (done.returncode, done.stdout) == (0, b"a\xff\0b"), done.stderr
-    assert b"sys:write" in done.stderr
-    assert checked_runs((tmp_path / "r.json").read_text())[0]["recording"]["status"] == 0
-
-
 @pytest.mark.parametrize("arch", ["x86_64"], indirect=True)
 def test_a_guest_with_fewer_cpus_than_were_asked_for_is_an_error(kernel, tool):
     with pytest.raises(GuestError, match="only 1 of its 20 CPUs"):

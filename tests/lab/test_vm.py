@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tests.lab.stand_in_qemu import frame
 
 from xperf_lab.errors import UnsupportedError, UsageError
-from xperf_lab.job import programs
+from xperf_lab.job import Command, programs
 from xperf_lab.kernel import ARCHES, Kernel, host_arch
 from xperf_lab.vm import (
     BootSpec,
@@ -55,11 +55,18 @@ def test_bulk_output_is_dealt_out_as_its_frames_say(writes):
     assert console.fault is None
 
 
-@pytest.mark.parametrize(("size", "fault"), [(4, "did not arrive"), (1 << 31, "the limit")])
-def test_bulk_output_that_is_short_or_endless_is_noticed(size, fault):
+@pytest.mark.parametrize("size", [4, 1 << 31])
+def test_bulk_output_that_is_short_is_noticed(size):
     console = Console(io.BytesIO(b"123"))
     console.feed(frame(b"bo" + size.to_bytes(4)))
-    assert fault in console.fault
+    assert "did not arrive" in console.fault
+
+
+def test_a_kernel_that_never_stops_printing_is_noticed(monkeypatch):
+    monkeypatch.setattr("xperf_lab.vm.console.MESSAGES_LIMIT", 100)
+    console = Console()
+    console.feed(b"WARNING: again\n" * 7)
+    assert "the limit" in console.fault
 
 
 @pytest.mark.parametrize(("online", "whole"), [(1, False), (19, False), (20, True)])
@@ -84,7 +91,8 @@ def test_a_crash_is_noticed_across_reads():
 
 
 def test_cpio_reads_the_initramfs(tree):
-    archive = initramfs.pack({"/a/b/odd name": b"12345", "/src": tree / "kernel"}, [["x", "y z"]])
+    contents = {"/a/b/odd name": b"12345", "/src": tree / "kernel"}
+    archive = b"".join(initramfs.pack(contents, [Command(("x", "y z"), timeout=1)]))
 
     def extract(name):
         command = ["cpio", "--extract", "--to-stdout", name]

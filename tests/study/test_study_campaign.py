@@ -3,6 +3,8 @@
 
 import json
 import re
+import stat
+import tarfile
 from dataclasses import replace
 
 import pytest
@@ -14,7 +16,8 @@ from xperf_lab.campaign.result_file import ResultFile
 from xperf_lab.campaign.runner import Campaign
 from xperf_lab.errors import FailedError, UsageError
 from xperf_lab.files import claim_folder
-from xperf_lab.job import CommandResult, Reply, Traits, carry
+from xperf_lab.job import CommandResult, Reply, Traits
+from xperf_lab.job.mirror import Change, Node
 from xperf_lab.kernel import KernelSpec, host_arch
 from xperf_lab.study import summary, workloads
 from xperf_lab.study.campaign import StudyCampaign
@@ -37,7 +40,7 @@ class FakeLab(Lab):
     def __init__(self, path):
         super().__init__()
         self.folder, self.log, self.before, self.outputs = Folder(path), [], {}, lambda name: []
-        self.unit = "instructions"
+        self.unit, self.opens, self.changes = "instructions", [], []
 
     def machine(self, variant):
         return FakeMachine(self, variant.name)
@@ -83,7 +86,11 @@ class FakeMachine:
             "probes": {"syscall": {"samples": 9, "spans": {"total": {"estimate": cost}}}},
         }
         printed = ran(json.dumps(results.new([run])))
-        return Reply([printed, *self.lab.outputs(self.name)], {}, {"boot": str(len(self.lab.log))})
+        for path in self.lab.opens:
+            request.mirror.add_path(path)
+            request.mirror.add_opened(path)
+        ran_all, labels = [printed, *self.lab.outputs(self.name)], {"boot": str(len(self.lab.log))}
+        return Reply(ran_all, {}, labels, self.lab.changes)
 
 
 @pytest.fixture
@@ -211,7 +218,7 @@ def test_an_edited_script_ends_resuming(bench, script):
         bench.run("base", "same", boots=1, **job)
     original = path.read_text()
     path.write_text(original.replace("1.0", "3.0"))
-    with pytest.raises(UsageError, match=r"\(the file /bench.sh\)"):
+    with pytest.raises(UsageError, match=r"\(the file bench.sh\)"):
         bench.run("base", "same", boots=1, **job)
     path.write_text(original)
     assert bench.run("base", "same", boots=1, **job)[1] == set() and bench.log == ["base", "same"]
@@ -221,7 +228,7 @@ def test_a_script_edited_between_two_boots_gives_no_figure(bench, script):
     path, job = script
     bench.before[1] = lambda: path.write_text(path.read_text().replace("1.0", "3.0"))
     text, failed = bench.run("base", "same", boots=1, **job)
-    assert failed == {"same"} and "/bench.sh changed while the study ran" in text
+    assert failed == {"same"} and "bench.sh changed while the study ran" in text
     assert bench.folder.runs("same") == []
 
 
@@ -262,9 +269,21 @@ def test_each_boot_is_saved_before_the_next_begins(bench, tmp_path):
     assert found == [1, 2]
 
 
-def test_a_missing_or_foreign_program_is_refused_before_any_boot(tmp_path):
-    with pytest.raises(UsageError, match="workload w: there is no no-such-program"):
-        carry.pack(Workload("w", "no-such-program 1"), tmp_path, "x86_64")
-    foreign = "arm64" if KernelSpec().arch == "x86_64" else "x86_64"
-    with pytest.raises(UsageError, match=f"static program for {foreign}"):
-        carry.pack(Workload("w", "cat x"), tmp_path, foreign)
+def test_a_file_that_a_script_opens_is_part_of_the_study(bench, script, tmp_path):
+    (data := tmp_path / "in.txt").write_text("one")
+    bench.opens = [data]
+    bench.before[1] = lambda: data.write_text("two")
+    text, failed = bench.run("base", "same", boots=1, **script[1])
+    assert failed == {"same"} and "in.txt changed while the study ran" in text
+    with pytest.raises(UsageError, match=r"\(the opened file .*in.txt\)"):
+        bench.run("base", "same", boots=1, **script[1])
+    data.write_text("one")
+    assert bench.run("base", "same", boots=1, **script[1])[1] == set()
+
+
+def test_what_a_workload_writes_is_kept_beside_the_result(bench, script, tmp_path):
+    bench.changes = [Change(Node(tmp_path / "figures.json", stat.S_IFREG | 0o644), b"[1]")]
+    assert bench.run("base", "same", boots=1, **script[1])[1] == set()
+    with tarfile.open(bench.folder.path / "base/boot-1.files.tar") as tar:
+        assert tar.extractfile(f".{tmp_path}/figures.json").read() == b"[1]"
+    assert not (tmp_path / "figures.json").exists()

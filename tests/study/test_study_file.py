@@ -56,7 +56,7 @@ def test_a_variant_is_the_baseline_with_changes(read):
     ]
     assert study.variants[2].kernel.fragments == (resources.KCONFIG / "hardening/ibt.config",)
     assert study.job.probes == ("syscall", "fault")
-    assert study.job.workloads[0].command == "lat_syscall 'a b'"
+    assert study.job.workloads[0].command == ("lat_syscall", "a b")
 
 
 def test_the_command_line_chooses_architecture_and_box(read):

@@ -6,7 +6,6 @@ import os
 import secrets
 import socket
 import subprocess
-import tarfile
 import tempfile
 import threading
 import time
@@ -16,7 +15,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from xperf_lab import cmdline, process, ui
-from xperf_lab.box import boot_options, checks, kernels, oneshot
+from xperf_lab.box import boot_options, checks, kernels, oneshot, transfer
 from xperf_lab.box.session import Session
 from xperf_lab.box.shell import Shell, UnreachableError
 from xperf_lab.box.spec import DEFAULT_TIMEOUT, Boot, Limits
@@ -139,17 +138,10 @@ class Driver:
 
     def send(self, request: Request) -> None:
         """Copy the files to the box, and run the trial, before a reboot is spent."""
-
-        def executable(member: tarfile.TarInfo) -> tarfile.TarInfo:
-            member.mode |= 0o111
-            return member
-
         checks.require(self.facts)
         self._touched = True
         with tempfile.NamedTemporaryFile(prefix="xperf-") as archive:
-            with tarfile.open(archive.name, "w", dereference=True) as tar:
-                for place, source in request.files.items():
-                    tar.add(source, place.lstrip("/") or ".", filter=executable)
+            transfer.pack(request, self.shell.root + oneshot.ROOT, Path(archive.name))
             script = oneshot.receive_files(self.shell, request.trial)
             complaint = self.shell.run(script, "copy the files", stdin=Path(archive.name))
         if complaint:

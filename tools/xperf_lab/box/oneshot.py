@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from importlib.resources import files
 
 from xperf_lab import cmdline
-from xperf_lab.box import boot_options, loaders
+from xperf_lab.box import boot_options, loaders, transfer
 from xperf_lab.box.shell import Shell, write_file
 from xperf_lab.box.survey import STATE, InstalledKernel, Survey
-from xperf_lab.job import Command
+from xperf_lab.job import Command, Program
+from xperf_lab.job.exchange import MIRROR_ON_BOX
 
 # The files of a request arrive here.
 ROOT = f"{STATE}/files"
@@ -75,7 +76,7 @@ def receive_files(shell: Shell, trial: Sequence[str]) -> str:
     return f"""\
 rm -rf {path}
 mkdir {path}
-tar -xof - -C {path}
+tar -xopf - -C {path}
 said=$({shlex.join(trial or ["true"])} 2>&1) || printf '%s\\n' "${{said:-status $?}}\""""
 
 
@@ -145,12 +146,38 @@ def timed(shell: Shell, command: Command, lease: int) -> str:
     The last line of the output has its status and the nanoseconds that it took.
     """
     seconds = math.ceil(command.timeout)
+    limited = f"timeout --kill-after=10 {seconds} {shlex.join(command.argv)}"
+    if command.program:
+        run = _as_program(shell, command.program, limited)
+    else:
+        run = f"{limited} </dev/null || status=$?"
     return "\n".join([
         renew(shell, seconds + lease),
-        f"cd {shlex.quote(command.folder or '.')}",
         "status=0 began=$(date +%s%N)",
-        f"timeout --kill-after=10 {seconds} {shlex.join(command.argv)} </dev/null || status=$?",
+        run,
         "took=$(($(date +%s%N) - began))",
         renew(shell, lease),
         r"printf '\n%s %s' $status $took",
     ])  # fmt: skip
+
+
+def _as_program(shell: Shell, program: Program, limited: str) -> str:
+    """Give a user's program its folder and its streams, and end what it leaves running."""
+    source, output = shell.path(ROOT + transfer.INPUT), shell.path(f"{ROOT}/stdout")
+    inputs = {
+        "null": f"{limited} </dev/null",
+        "file": f"{limited} <{source}",
+        "pipe": f"cat {source} | {limited}",
+    }
+    outputs = {"null": " >/dev/null", "file": f" >{output}", "pipe": ""}
+    joined = " 2>&1" if program.caller.joined else ""
+    lines = [
+        f"cd {shell.path(f'{ROOT}{MIRROR_ON_BOX}{program.folder}')}",
+        f"{inputs[program.caller.input.kind]}{outputs[program.caller.output]}{joined} &",
+        "wait $! || status=$?",
+        # timeout leads a process group.  A child that went on printing would hold the connection.
+        'kill -s KILL -- "-$!" 2>/dev/null || :',
+    ]
+    if program.caller.output == "file":
+        lines.append(f"cat {output}")
+    return "\n".join(lines)

@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 """What is done in a one-shot boot once it is up: quiet the box, and run the commands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xperf_lab import cmdline, ui
-from xperf_lab.box import boot_options, oneshot
+from xperf_lab.box import boot_options, oneshot, transfer
 from xperf_lab.box.spec import Boot
 from xperf_lab.box.survey import InstalledKernel, Survey
 from xperf_lab.errors import FailedError
 from xperf_lab.job import Command, CommandResult, Reply, Request
+from xperf_lab.job.exchange import MIRROR_ON_BOX, TIMED_OUT
+from xperf_lab.job.mirror import Mirror
 from xperf_lab.results import Run
 
 
@@ -51,7 +53,16 @@ class Session:
             printed = self._run(Command(("cat", shell.root + oneshot.ROOT + place), timeout=300))
             if printed.status == 0:
                 fetched[place] = printed.stdout_bytes
-        return Reply(ran, fetched, labels)
+        reply = Reply(ran, fetched, labels)
+        return self._with_changes(reply, request.mirror) if request.mirror else reply
+
+    def _with_changes(self, reply: Reply, mirror: Mirror) -> Reply:
+        top = self.facts.shell.root + oneshot.ROOT + MIRROR_ON_BOX
+        packed = self._run(Command(("tar", "-cf", "-", "-C", top, "."), timeout=1800))
+        if packed.status:
+            problem = f"the program's files did not come back: {packed.stderr.strip()}"
+            return replace(reply, problems=[problem])
+        return replace(reply, changes=transfer.read_changes(packed.stdout_bytes, mirror, top))
 
     def _run(self, command: Command) -> CommandResult:
         shell = self.facts.shell
@@ -59,7 +70,11 @@ class Session:
         printed, errors = shell.streams(script, "measure", timeout=command.timeout + 120)
         output, _, last = printed.rpartition(b"\n")
         status, nanoseconds = map(int, last.split())
-        return CommandResult.of(command.argv, status, output, errors, nanoseconds)
+        result = CommandResult.of(command.argv, status, output, errors, nanoseconds)
+        # A program may also end with that status by itself.
+        if status == TIMED_OUT and result.seconds >= command.timeout:
+            return result.timed_out(command.timeout)
+        return result
 
     def _read_back(self, state: Survey) -> list[str]:
         """Return warnings of what was asked for and is not in effect."""

@@ -2,7 +2,6 @@
 """The groups of options that several subcommands share."""
 
 import argparse
-import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -71,7 +70,8 @@ def add_program(parser: argparse.ArgumentParser, count: str) -> None:
     """Add the program to record, whose count of words is "+" or "*"."""
     parser.add_argument(
         "--file", action="append", default=[], metavar="PATH",
-        help="also carry this file, folder or program there; repeatable",
+        help="copy this file, folder or program there whole, whether it is looked up or not; "
+        "repeatable",
     )  # fmt: skip
     parser.add_argument(
         "program", nargs=count, metavar="PROGRAM", help="after --, a program and its arguments"
@@ -99,7 +99,7 @@ def program(args: argparse.Namespace) -> Workload | None:
         raise UsageError("--file is for a program to record, which comes after --")
     if not args.program:
         return None
-    return Workload(args.program[0], shlex.join(args.program), tuple(args.file), timeout=0)
+    return Workload(args.program[0], tuple(args.program), tuple(args.file), timeout=0)
 
 
 def output(args: argparse.Namespace) -> Path | None:

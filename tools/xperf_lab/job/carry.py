@@ -1,14 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What a command needs on another machine.  A guest has no programs or libraries of its own.
+"""What is known of a user's command before any boot: its program, and the files that it names."""
 
-The root of the files, where commands start, stands for the folder that they were named from.
-"""
-
-import os.path
+import os
 import re
-import shlex
 import shutil
-from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from elftools.common.exceptions import ELFError
@@ -16,98 +12,107 @@ from elftools.elf.elffile import ELFFile
 
 from xperf_lab import process
 from xperf_lab.errors import FailedError, UsageError
+from xperf_lab.job.mirror import Mirror
 from xperf_lab.job.model import Workload
 from xperf_lab.kernel import ARCHES
 
 _MACHINES = {"x86_64": "EM_X86_64", "arm64": "EM_AARCH64"}
-_SHELL = "/bin/sh"
 
 
-def pack(workload: Workload, folder: Path, arch: str) -> tuple[list[str], dict[str, Path]]:
-    """Return a workload's command for the guest, and the files to put there, by their place."""
-    needed = _Needs(folder, arch)
+@dataclass(frozen=True)
+class Carried:
+    """A command's program, and its `files`, by their absolute paths here."""
+
+    program: Path
+    files: tuple[Path, ...]
+
+
+def carry(workload: Workload, folder: Path, search_path: str, arch: str, mirror: Mirror) -> Carried:
+    """Put a command's folder, program and files in the mirror, or refuse what cannot run."""
     try:
-        if workload.needs_shell:
-            argv = [needed.add(_SHELL), "-c", workload.command]
-            for word in filter(needed.find, workload.programs):
-                needed.add(word)
-        else:
-            program, *arguments = shlex.split(workload.command)
-            argv = [needed.add(program), *arguments]
-        for name in workload.files:
-            needed.add(name)
+        mirror.add_path(folder)
+        program = _find_program(workload.argv[0], folder, search_path)
+        _require_runnable(program, arch)
+        named = tuple(_find_file(name, folder, search_path) for name in workload.files)
+        for path in (program, *named):
+            mirror.add_tree(path)
+        # A program is named because no lookup shows it, and then none shows its libraries.
+        for path in named:
+            for library in libraries(path):
+                mirror.add_tree(library)
     except (UsageError, ValueError, OSError) as error:
-        raise UsageError(f"workload {workload.name}: {error}") from None
-    return argv, needed.files
+        raise UsageError(f"{workload.name}: {error}") from None
+    return Carried(program, named)
 
 
-def within(folder: str, argv: list[str], files: Mapping[str, Path]) -> list[str]:
-    """Return a packed command for a box, with the files in folder and a C library of its own."""
-    program, *arguments = argv
-    loaders = [place for place in files if Path(place).name.startswith("ld-linux")]
-    with files[program].open("rb") as stream:
-        dynamic = stream.read(4) == b"\x7fELF" and _is_dynamic(ELFFile(stream))
-    places = dict.fromkeys(folder + os.path.dirname(place) for place in files if ".so" in place)
-    loader = [folder + loaders[0], "--library-path", ":".join(places)] if dynamic else []
-    return [*loader, folder + program, *arguments]
+def with_own_libraries(program: Path, root: str, mirror: Mirror) -> list[str]:
+    """Return how a box starts the program.  The box's own libraries may be too old for it."""
+    needed = libraries(program)
+    for library in needed:
+        mirror.add_tree(library)
+    loaders = [library for library in needed if library.name.startswith("ld-")]
+    if not loaders:
+        return [f"{root}{program}"]
+    folders = dict.fromkeys(f"{root}{library.parent}" for library in needed)
+    return [f"{root}{loaders[0]}", "--library-path", ":".join(folders), f"{root}{program}"]
 
 
-def _is_dynamic(elf: ELFFile) -> bool:
-    # Ubuntu 22.04's pyelftools cannot choose segments by type.
-    return any(segment["p_type"] == "PT_INTERP" for segment in elf.iter_segments())
+def libraries(path: Path) -> list[Path]:
+    """Return the loader and the libraries of a program for this machine, and else nothing."""
+    if not path.is_file() or not os.access(path, os.X_OK) or not _describe(path)[1]:
+        return []
+    try:
+        # The system's loader lists them, and runs none of the program's code.
+        listed = process.output(["ldd", path])
+    except FailedError:
+        return []
+    return [Path(name) for name in re.findall(r"(?m)(?:^\s*|=> )(/.*) \(0x", listed)]
 
 
-class _Needs:
-    def __init__(self, folder: Path, arch: str) -> None:
-        self._folder, self._arch = folder, arch
-        self.files: dict[str, Path] = {}
+def _on_path(name: str, folder: Path, search_path: str) -> Path | None:
+    folders = ":".join(str(folder / entry) for entry in search_path.split(":"))
+    found = None if "/" in name else shutil.which(name, path=folders)
+    return Path(found) if found else None
 
-    def find(self, name: str) -> tuple[str, Path] | None:
-        """Return the place in the guest and the path here of a file, or of a program on PATH."""
-        if (path := self._folder / name).exists():
-            return os.path.normpath(os.path.join("/", name)), path
-        if "/" not in name and (program := shutil.which(name)):
-            # A compiler finds its other parts from where it lies.
-            return program if program == f"/usr/bin/{name}" else f"/bin/{name}", Path(program)
-        return None
 
-    def add(self, name: str) -> str:
-        """Add a file or folder with what it takes to run it, and return its place."""
-        found = self.find(name)
-        if found is None:
-            raise UsageError(f"there is no {name}, in {self._folder} or on PATH")
-        place, path = found
-        if self.files.get(place) != path:
-            self.files[place] = path
-            if place == f"/usr/bin/{name}":
-                self.files.setdefault(f"/bin/{name}", path)
-            for member in sorted(path.rglob("*")) if path.is_dir() else [path]:
-                if member.is_file() and os.access(member, os.X_OK):
-                    for needed in self._needs(member):
-                        self.add(needed)
-        return place
+def _find_program(name: str, folder: Path, search_path: str) -> Path:
+    if found := _on_path(name, folder, search_path):
+        return found
+    path = folder / name
+    if "/" not in name:
+        hint = f"; write ./{name} for the one in {folder}" if path.is_file() else ""
+        raise UsageError(f"there is no program {name!r} on PATH{hint}")
+    if not path.is_file():
+        raise UsageError(f"there is no program {path}")
+    if not os.access(path, os.X_OK):
+        raise UsageError(f"{path} is not executable; chmod +x makes it so")
+    return path
 
-    def _needs(self, program: Path) -> list[str]:
-        with program.open("rb") as stream:
-            if (first := stream.readline(256)).startswith(b"#!"):
-                words = os.fsdecode(first[2:]).split()
-                return list(filter(self.find, words[: 2 if first.count(b"/env ") else 1]))
-            try:
-                elf = ELFFile(stream)
-                machine, dynamic = elf["e_machine"], _is_dynamic(elf)
-            except ELFError:
-                return []
-        if machine != _MACHINES[self._arch] or (dynamic and not ARCHES[self._arch].native):
-            kind = "program" if ARCHES[self._arch].native else "static program"
-            raise UsageError(
-                f"{program} cannot run in the guest: that takes a {kind} for {self._arch}"
-            )
-        if not dynamic:
-            return []
+
+def _find_file(name: str, folder: Path, search_path: str) -> Path:
+    if (folder / name).exists():
+        return folder / name
+    if found := _on_path(name, folder, search_path):
+        return found
+    raise UsageError(f"there is no {name}, in {folder} or on PATH")
+
+
+def _describe(program: Path) -> tuple[str | None, bool]:
+    """Return an ELF file's machine, and whether it needs a loader."""
+    with program.open("rb") as stream:
         try:
-            libraries = process.output(["ldd", program])
-        except FailedError as error:
-            raise UsageError(str(error)) from None
-        if missing := re.search(r"(\S+) => not found", libraries):
-            raise UsageError(f"{program} needs {missing[1]}, which is not installed")
-        return re.findall(r"(/.*) \(0x", libraries)
+            elf = ELFFile(stream)
+            # Ubuntu 22.04's pyelftools cannot choose segments by type.
+            kinds = [segment["p_type"] for segment in elf.iter_segments()]
+        except ELFError:
+            return None, False
+        return elf["e_machine"], "PT_INTERP" in kinds
+
+
+def _require_runnable(program: Path, arch: str) -> None:
+    machine, dynamic = _describe(program)
+    if ARCHES[arch].native:
+        if machine not in (None, _MACHINES[arch]):
+            raise UsageError(f"{program} cannot run there: that takes a program for {arch}")
+    elif machine != _MACHINES[arch] or dynamic:
+        raise UsageError(f"{program} cannot run there: that takes a static program for {arch}")

@@ -3,19 +3,22 @@
 
 import argparse
 import re
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NoReturn
 
 from xperf_lab.errors import UsageError
+from xperf_lab.job.caller import Caller
 
 OWN_CALL = "sys:"
 
 # A comma separates two probes, unless it stands within parentheses or within a string.
 _PROBE = re.compile(r"""(?:\((?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^)"'])*\)|[^,\s])+""")
-_SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\n]|^\s*\w+=")
-_QUOTED = re.compile(r"'[^']*'")
+_QUOTED = re.compile(r"'[^']*'" r'|"[^"$`\\]*"')
+# Text that has only these, besides what is quoted, means the same without a shell.
+_PLAIN_WORDS = re.compile(r"(?![ \t]*\w+=)[\w@%+=:,./ \t-]*")
 _COMMAND_WORD = re.compile(r"(?:^|[|&;(`\n]|\b(?:do|then|else)\s)\s*(?:\w+=\S*\s+)*([\w./+-]+)")
 # The other probes and conditions work on any kernel that xperf-lab builds.
 _NEED_ENTRY_WORK = {"seccomp", "audit", "tracepoints", "irq-ipi"}
@@ -45,10 +48,13 @@ class Condition:
 
 @dataclass(frozen=True)
 class Workload:
-    """A command of the user's.  pattern finds its figure, if no importer knows its output."""
+    """A command of the user's, as shell text or as words that no shell ever sees.
+
+    pattern finds its figure, if no importer knows its output.
+    """
 
     name: str
-    command: str
+    command: str | tuple[str, ...]
     files: tuple[str, ...] = ()
     timeout: float = 600
     pattern: re.Pattern[str] | None = None
@@ -56,14 +62,23 @@ class Workload:
     better: Literal["higher", "lower"] = "lower"
 
     @property
-    def needs_shell(self) -> bool:
-        """Whether the command is more than a program and its arguments."""
-        return bool(_SHELL_SYNTAX.search(_QUOTED.sub("", self.command)))
+    def argv(self) -> tuple[str, ...]:
+        """What is executed: a shell only for text that is more than a program and its arguments."""
+        if not isinstance(self.command, str):
+            return self.command
+        if _PLAIN_WORDS.fullmatch(_QUOTED.sub("", self.command.strip())):
+            return tuple(shlex.split(self.command))
+        return "/bin/sh", "-c", self.command
+
+    @property
+    def text(self) -> str:
+        """The command as shell text."""
+        return self.command if isinstance(self.command, str) else shlex.join(self.command)
 
     @property
     def programs(self) -> list[str]:
         """The words that stand where a program would.  Some may be built into the shell."""
-        return _COMMAND_WORD.findall(_QUOTED.sub("", self.command))
+        return _COMMAND_WORD.findall(_QUOTED.sub("", self.text))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,14 +101,18 @@ class Job:
     caches_off: float | None = None
     # Further arguments go to xperf unread.
     other: tuple[str, ...] = ()
-    # xperf records this program in place of measuring probes.  Its timeout is added to xperf's.
+    # xperf records this program in place of measuring probes.  With a timeout of 0 it has xperf's.
     program: Workload | None = None
+    # The program inherits from this caller, and else little.
+    caller: Caller | None = None
     workloads: tuple[Workload, ...] = ()
     # The relative paths of the program and of the workloads start from here.
     folder: Path = Path()
 
     def __post_init__(self) -> None:
-        if self.program and (options := self.options()):
+        if self.program is None:
+            return
+        if options := replace(self, program=None, conditions=(), no_split=False).options():
             raise UsageError(f"a recording takes no {options[0]}")
 
     @classmethod

@@ -2,7 +2,6 @@
 """Reads a study file. docs/studies.md describes its keys."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -91,7 +90,7 @@ def _variants(top: Section, overrides: Values) -> tuple[Variant, ...]:
     section = top.table("baseline")
     section.allow(("name", *BASELINE_KEYS, *VARIANT_KEYS, *ARCHES), "[baseline]")
     arch = section.text("arch", ARCHES)
-    arch = overrides.get("arch") or arch or host_arch()
+    arch = overrides.get("arch") or arch or _arch_of_images(top, overrides) or host_arch()
     baseline = _derive({}, section, arch)
     if specs.names_box(overrides) and (unused := [k for k in keys(EMULATOR) if k in baseline]):
         ui.note(f"The box takes the place of the study's emulator, with its {', '.join(unused)}")
@@ -120,6 +119,12 @@ def _variants(top: Section, overrides: Values) -> tuple[Variant, ...]:
         own = {key: values[key] for key in ("caches_off", "expect", "note") if key in values}
         variants.append(replace(variant, conditions=values.get("with", ()), **own))
     return tuple(variants)
+
+
+def _arch_of_images(top: Section, overrides: Values) -> str | None:
+    sections = [top.table("baseline"), *top.tables("variant", MOST_VARIANTS)]
+    for_all = [declared.from_study(section) for section in sections if "only" not in section]
+    return specs.arch_of_images([overrides, *for_all])
 
 
 def _box_of(values: Values) -> tuple[Any, ...]:
@@ -178,7 +183,9 @@ def _derive(parent: Values, section: Section, arch: str) -> Values:
 
 def _changed(parent: Values, changes: Values) -> Values:
     """Apply changes.  A box that they name takes the place of the parent's box or emulator."""
-    replaced = keys(WHERE, EMULATOR) if specs.names_box(changes) else []
+    replaced = specs.displaced_by(changes)
+    if specs.names_box(changes):
+        replaced += keys(WHERE, EMULATOR)
     values = {key: value for key, value in parent.items() if key not in replaced}
     for key, value in changes.items():
         adds = key in OPTIONS and OPTIONS[key].adds
@@ -228,12 +235,12 @@ def _program(top: Section) -> Workload | None:
     return Workload("record", _command(section), section.texts("files"), timeout)
 
 
-def _command(section: Section) -> str:
+def _command(section: Section) -> str | tuple[str, ...]:
     words = section.texts("command")
     if not "".join(words).strip():
         title = "[record]" if section.trail[0] == "record" else "[[workload]]"
         raise section.error(None, f"this {title} has no command")
-    return words[0] if isinstance(section.data["command"], str) else shlex.join(words)
+    return words[0] if isinstance(section.data["command"], str) else words
 
 
 def _pattern(section: Section) -> re.Pattern[str] | None:

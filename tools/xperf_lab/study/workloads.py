@@ -25,6 +25,8 @@ def runs_of(
     failures = []
     for workload, ran in zip(workloads, outputs, strict=True):
         try:
+            if ran.stopped:
+                raise UsageError(f"workload {workload.name} {ran.stopped}")
             if ran.status:
                 raise UsageError(f"workload {workload.name} ended with status {ran.status}")
             found[workload.name] = _read(workload, ran)

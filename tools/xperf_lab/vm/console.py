@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Sorting the serial port's bytes into kernel messages and the frames that init.c sends."""
+"""Sorting the serial port's bytes into kernel messages and the frames that init/link.c sends."""
 
 import base64
 import binascii
@@ -10,8 +10,17 @@ import zlib
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-# What one guest may print.  A kernel that warns in a loop would otherwise fill the memory.
-OUTPUT_LIMIT = 256 << 20
+# The kernel may print so much.  One that warns in a loop would otherwise fill the memory.
+MESSAGES_LIMIT = 256 << 20
+# init stops a command that prints more than this into its pipes.
+OUTPUT_LIMIT = 1 << 30
+
+# These are the values of init.h's `enum ending`, for a command that did not end by itself.
+ENDED_BY_HOST, ENDED_BY_OUTPUT_LIMIT = 1, 2
+
+# `everything` drops its older half when it has so many bytes.
+_SCROLLBACK = 16 << 20
+_BULK_MAX = 1 << 16
 
 # SeaBIOS leaves out an MP table that would list more.
 _FEW_CPUS = "its kernel needs CONFIG_SMP, and on x86 CONFIG_ACPI for more than 19"
@@ -46,6 +55,7 @@ class Streams:
     stderr: bytearray = field(default_factory=bytearray)
     status: int | None = None
     nanoseconds: int = 0
+    ending: int = 0
 
 
 class Console:
@@ -54,11 +64,13 @@ class Console:
     def __init__(self, bulk: BinaryIO | None = None, cpus: int = 1) -> None:
         self._bulk, self._cpus = bulk or io.BytesIO(), cpus
         self.commands = [Streams()]
+        self.started = False
         self.done = False
+        # A scouting guest waits for the answer to this.
+        self.question: bytes | None = None
         self.fault: str | None = None
         self.crash: str | None = None
         self._searched = 0
-        self._size = 0
         self._messages = bytearray()
         self._everything = bytearray()
         self._frame = bytearray()
@@ -76,8 +88,6 @@ class Console:
 
     def feed(self, data: bytes) -> None:
         """Take the next bytes."""
-        if not self._admit(len(data)):
-            return
         data = self._held + data
         unfinished = _UNFINISHED.search(data, max(len(data) - 3, 0))
         self._held = unfinished[0] if unfinished else b""
@@ -93,12 +103,10 @@ class Console:
         if not self.crash and (found := _CRASH.search(self._messages, self._searched)):
             self.crash = found[0].decode(errors="replace").strip()
         self._searched = self._messages.rfind(b"\n") + 1
-
-    def _admit(self, size: int) -> bool:
-        self._size += size
-        if self._size > OUTPUT_LIMIT:
-            self.fault = f"printed more than the limit of {OUTPUT_LIMIT >> 20} MiB"
-        return self._size <= OUTPUT_LIMIT
+        if len(self._messages) + len(self._frame) > MESSAGES_LIMIT:
+            self.fault = f"printed more messages than the limit of {MESSAGES_LIMIT >> 20} MiB"
+        if len(self._everything) > _SCROLLBACK:
+            del self._everything[: -_SCROLLBACK // 2]
 
     def _take_frame(self) -> None:
         coded, self._frame = self._frame, bytearray()
@@ -112,15 +120,17 @@ class Console:
         kind, payload, current = frame[:1], frame[1:-4], self.commands[-1]
         if kind == b"b":
             kind, size = payload[:1], int.from_bytes(payload[1:])
-            if not self._admit(size):
-                return
-            payload = self._bulk.read(size)
+            payload = self._bulk.read(min(size, _BULK_MAX))
             if len(payload) < size:
                 self.fault = "sent output that did not arrive"
         if kind == b"s":
-            current.status, current.nanoseconds = payload[0], int.from_bytes(payload[1:], "little")
+            current.status, current.ending = payload[0], int.from_bytes(payload[9:])
+            current.nanoseconds = int.from_bytes(payload[1:9], "little")
             self.commands.append(Streams())
+        elif kind == b"q":
+            self.question = payload
         elif kind == b"c":
+            self.started = True
             if payload[0] < self._cpus:
                 self.fault = f"brought up only {payload[0]} of its {self._cpus} CPUs; {_FEW_CPUS}"
         elif kind == b"d":

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """One running emulator: listening to it, and ending it within the time limit."""
 
+import math
 import os
 import re
 import subprocess
@@ -8,24 +9,30 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-from xperf_lab import process
-from xperf_lab.errors import FailedError, LabError, UsageError
-from xperf_lab.job import CommandResult, programs
+from xperf_lab import files, process
+from xperf_lab.errors import FailedError, LabError, UnsupportedError, UsageError
+from xperf_lab.job import Command, CommandResult, programs
 from xperf_lab.kernel import Kernel, cache, config
-from xperf_lab.vm import emulators, initramfs, kernel_options, kvm_host, qemu
-from xperf_lab.vm.console import Console
-from xperf_lab.vm.spec import BootSpec
+from xperf_lab.vm import console, emulators, initramfs, kernel_options, kvm_host, memory, qemu
+from xperf_lab.vm.spec import DEFAULT_TIMEOUT, BootSpec
 
 Commands = Sequence[Sequence[str]]
+# This is given the number of the running command and its question, and prepares the answer.
+Answer = Callable[[int, bytes], None]
 
-# Run as a command, the guest's first process prints the file that it is given.
-INIT = "/init"
-_INIT_SOURCE = Path(__file__).with_name("init.c")
+_INIT_SOURCES = Path(__file__).with_name("init")
+
+# These are the bytes that init/link.c takes.  The second is joined with a command's number.
+_ANSWERED, _STOP = 0x01, 0x80
+
+# After a program is stopped, xperf has so long to save its recording.  Once all commands have
+# ended, the guest may be silent for so long while it sends files.
+SECONDS_TO_SAVE = 60
 
 CONSOLE_LINES = 30
 
@@ -69,9 +76,10 @@ class Guest:
         child: "subprocess.Popen[bytes]",
         errors: Path,
         boot: BootSpec,
-        commands: Commands,
+        commands: Sequence[Command],
         bulk: BinaryIO | None = None,
         host_cpus: Sequence[int] = (),
+        answer: Answer | None = None,
     ) -> None:
         self.boot = boot
         # Under KVM, each of its CPUs is pinned to one of these.
@@ -80,8 +88,16 @@ class Guest:
         self._child = child
         self._errors = errors
         self._commands = commands
-        self._deadline = time.monotonic() + boot.timeout
-        self._console = Console(bulk, kernel_options.cpus_expected(boot))
+        self._answer = answer
+        # A user's program has a limit of its own, which the kernel's boot must not use up.
+        self._limit = boot.timeout
+        if commands and commands[0].program:
+            self._limit = max(boot.timeout, DEFAULT_TIMEOUT)
+        self._deadline = time.monotonic() + self._limit
+        # This is the number of the command that runs, and when it is to be stopped.
+        self._current = -1
+        self._stop_at = math.inf
+        self._console = console.Console(bulk, kernel_options.cpus_expected(boot))
         self._ended = False
         self._news = threading.Condition()
         self._listener = threading.Thread(target=self._listen, daemon=True)
@@ -94,11 +110,29 @@ class Guest:
             with self._news:
                 self._console.feed(data)
                 self._ended = not data or self._console.done or bool(self._console.fault)
+                self._keep_time()
                 if self._console.crash:
                     self._deadline = min(self._deadline, time.monotonic() + SECONDS_AFTER_CRASH)
                 self._news.notify_all()
             # QEMU writes byte by byte, so let some gather.
-            time.sleep(0.005)
+            time.sleep(0.0005 if self._answer else 0.005)
+
+    def _keep_time(self) -> None:
+        """Set the time limits by what the guest is doing now."""
+        number, now = len(self._console.commands) - 1, time.monotonic()
+        if not self._console.started or self._console.crash:
+            return
+        if number >= len(self._commands):
+            self._stop_at, self._deadline = math.inf, now + SECONDS_TO_SAVE
+        elif (command := self._commands[number]).program and number != self._current:
+            self._stop_at, self._limit = now + command.timeout, command.timeout
+            self._deadline = self._stop_at + SECONDS_TO_SAVE
+        self._current = number
+
+    def _send(self, byte: int) -> None:
+        assert self._child.stdin
+        with suppress(BrokenPipeError, BlockingIOError):
+            os.write(self._child.stdin.fileno(), bytes([byte]))
 
     @property
     def running(self) -> bool:
@@ -126,6 +160,11 @@ class Guest:
             raise self._failure("stopped before its commands were done")
         return self._output()
 
+    def sent_afterwards(self) -> list[bytes | None]:
+        """Return each file that init sent after the commands, or None if it had none."""
+        sent = self._console.commands[len(self._commands) : -1]
+        return [None if one.status else bytes(one.stdout) for one in sent]
+
     def stop(self) -> None:
         """End the emulator.  The guest has no disk, so nothing can be lost."""
         self._child.kill()
@@ -134,15 +173,26 @@ class Guest:
     def _wait(self, enough: Callable[[], object]) -> None:
         with self._news:
             while self.running and not enough():
-                self._news.wait(min(self._deadline - time.monotonic(), threading.TIMEOUT_MAX))
+                self._attend()
+                until = min(self._deadline, self._stop_at)
+                self._news.wait(min(until - time.monotonic(), threading.TIMEOUT_MAX))
+
+    def _attend(self) -> None:
+        """Answer the guest's question, and stop a program whose time is up."""
+        question, self._console.question = self._console.question, None
+        if question and self._answer:
+            self._answer(self._current, question)
+            self._send(_ANSWERED)
+        if time.monotonic() >= self._stop_at:
+            # xperf may not have started the program yet, so the request is repeated.
+            self._send(_STOP | self._current % _STOP)
+            self._stop_at = time.monotonic() + 1
 
     def _output(self) -> GuestOutput:
         results = [
-            CommandResult.of(
-                argv, one.status, bytes(one.stdout), bytes(one.stderr), one.nanoseconds
-            )
-            for argv, one in zip(self._commands, self._console.commands, strict=False)
-            if one.status is not None
+            _result(command, streams)
+            for command, streams in zip(self._commands, self._console.commands, strict=False)
+            if streams.status is not None
         ]
         return GuestOutput(results, self._console.messages)
 
@@ -171,13 +221,13 @@ class Guest:
         return log.read_text(errors="replace") if log.exists() else ""
 
     def _failure(self, otherwise: str) -> LabError:
-        console, timed_out = self._console, not self._ended
-        if not (timed_out or console.done or console.fault):
+        heard, timed_out = self._console, not self._ended
+        if not (timed_out or heard.done or heard.fault):
             otherwise += f": {self._how_it_ended()}"
         self.stop()
         said = self._errors.read_text(errors="replace").splitlines()
         complaints = "\n".join(line for line in said if not _CHATTER.search(line))
-        if complaints and not console.everything:
+        if complaints and not heard.everything:
             if _BAD_CPU.search(complaints):
                 return UsageError(f"bad --cpu-model: {said[-1]}")
             return GuestError(
@@ -185,61 +235,96 @@ class Guest:
             )
 
         hint = ""
-        if console.crash:
-            what = f"crashed: {console.crash}"
+        if heard.crash:
+            what = f"crashed: {heard.crash}"
         elif timed_out:
-            what, hint = f"did not finish in {self.boot.timeout:g} s", "; --timeout allows more"
+            what, hint = f"did not finish in {self._limit:g} s", "; --timeout allows more"
         else:
-            what = console.fault or otherwise
-        if not console.everything.strip():
+            what = heard.fault or otherwise
+        if not heard.everything.strip():
             return GuestError(f"the guest {what}", self._output(), f"{hint}\nIt printed nothing.")
         log = cache.root() / "failed-boot.log"
         log.write_text(
-            f"{console.everything}\n--- {self._name}'s log of CPU resets\n{self._resets()}"
+            f"{heard.everything}\n--- {self._name}'s log of CPU resets\n{self._resets()}"
         )
-        last = process.tail(f"{console.everything.rstrip()}\n{complaints}", CONSOLE_LINES)
+        last = process.tail(f"{heard.everything.rstrip()}\n{complaints}", CONSOLE_LINES)
         details = f"{hint}\nThe console's last lines (all are in {log}):\n{last}"
         return GuestError(f"the guest {what}", self._output(), details)
 
 
+def _result(command: Command, streams: console.Streams) -> CommandResult:
+    assert streams.status is not None
+    out, err = bytes(streams.stdout), bytes(streams.stderr)
+    result = CommandResult.of(command.argv, streams.status, out, err, streams.nanoseconds)
+    if streams.ending == console.ENDED_BY_HOST:
+        return result.timed_out(command.timeout)
+    if streams.ending == console.ENDED_BY_OUTPUT_LIMIT:
+        limit = files.format_size(console.OUTPUT_LIMIT)
+        return replace(result, stopped=f"printed more than the limit of {limit}")
+    return result
+
+
 def init_binary(arch: str) -> Path:
     """Return the guest's first process."""
-    flags = ["-static", "-O2", "-s", "-Wl,-Ttext-segment=0x10000000", "-o", "out/init", "init.c"]
-    return programs.compiled("init", arch, {"init.c": _INIT_SOURCE}, lambda gcc: [*gcc, *flags])
+    sources = {path.name: path for path in sorted(_INIT_SOURCES.glob("*.[ch]"))}
+    flags = ["-static", "-O2", "-s", "-Wl,-Ttext-segment=0x10000000", "-o", "out/init"]
+    flags += [name for name in sources if name.endswith(".c")]
+    return programs.compiled("init", arch, sources, lambda gcc: [*gcc, *flags])
 
 
 def _check_bootable(kernel: Kernel) -> None:
     options = config.read_own(kernel.config)
     names = (f"CONFIG_{name}" for name in NEEDED_OPTIONS[kernel.arch])
-    if missing := [f"{name}=y" for name in names if options.get(name) != "y"]:
-        raise UsageError(f"to boot in QEMU the kernel needs {', '.join(missing)}; use --fragment")
+    missing = ", ".join(f"{name}=y" for name in names if options.get(name) != "y")
+    # An image may come without its config.
+    if not missing or not options:
+        return
+    if "image_sha256" in kernel.origin:
+        raise UnsupportedError(f"Linux {kernel.release} cannot boot here: it lacks {missing}")
+    raise UsageError(f"to boot in QEMU the kernel needs {missing}; use --fragment")
 
 
-@contextmanager
 def launch(
     kernel: Kernel,
     boot: BootSpec,
     commands: Commands,
     contents: initramfs.Files,
     qemu_args: Sequence[str] = (),
+) -> AbstractContextManager[Guest]:
+    """Start a guest for commands that share the boot's time limit."""
+    plain = [Command(tuple(argv), boot.timeout) for argv in commands]
+    return start(kernel, boot, plain, contents, qemu_args)
+
+
+@contextmanager
+def start(
+    kernel: Kernel,
+    boot: BootSpec,
+    commands: Sequence[Command],
+    contents: initramfs.Files,
+    qemu_args: Sequence[str] = (),
+    answer: Answer | None = None,
 ) -> Iterator[Guest]:
     """Start a guest whose accelerator is settled, and end it on the way out."""
     emulator, boot = emulators.of(boot), kernel_options.for_release(boot, kernel.release)
     _check_bootable(kernel)
-    archive = initramfs.pack({INIT: init_binary(kernel.arch), **contents}, commands)
+    archive = initramfs.pack({"/init": init_binary(kernel.arch), **contents}, commands)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="xperf-guest-")))
         initrd, errors = folder / "initramfs.cpio", folder / "qemu.log"
-        initrd.write_bytes(archive)
+        with initrd.open("wb") as stream:
+            stream.writelines(archive)
+        boot = memory.for_initramfs(boot, initrd.stat().st_size)
         what = kernel.arch, boot, kernel.image, initrd, kernel.stamps
         emulator.prepare(*what)
         command = process.tied_to_us([*emulator.command(*what), *qemu_args])
         bulk = stack.enter_context((folder / qemu.BULK_OUTPUT).open("w+b"))
         cpus = stack.enter_context(kvm_host.reserved(boot.cpus)) if boot.accel == "kvm" else []
         with errors.open("wb") as log, kvm_host.confined(cpus):
-            child = stack.enter_context(process.spawn(command, stdout=subprocess.PIPE, stderr=log))
+            pipe = subprocess.PIPE
+            child = stack.enter_context(process.spawn(command, stdin=pipe, stdout=pipe, stderr=log))
         if len(cpus) > 1:
             kvm_host.pin_threads(child, cpus)
-        guest = Guest(child, errors, boot, commands, bulk, cpus)
+        guest = Guest(child, errors, boot, commands, bulk, cpus, answer)
         stack.callback(guest.stop)
         yield guest

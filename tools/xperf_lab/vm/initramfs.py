@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from xperf_lab import files
 from xperf_lab.errors import UsageError
+from xperf_lab.job import Command
 
 # A guest path and what to put there: a file, a folder with all it holds, or bytes.
 Files = Mapping[str, Path | bytes]
@@ -18,21 +19,40 @@ _FOLDERS = {"dev": 0o755, "proc": 0o755, "sys": 0o755, "tmp": 0o1777}
 _DEVICES = {"dev/console": (5, 1), "dev/null": (1, 3)}
 
 
-def pack(contents: Files, commands: Sequence[Sequence[str]]) -> bytes:
-    """Return an archive of the files, all executable, and of the commands for init."""
-    if any(not argv or any("\0" in word for word in argv) for argv in commands):
-        raise UsageError("a command for the guest is empty or holds a NUL")
-    words = [word for argv in commands for word in (str(len(argv)), *argv)]
-    script = b"".join(os.fsencode(word) + b"\0" for word in words)
-
-    members = {name: _member(name, stat.S_IFDIR | mode) for name, mode in _FOLDERS.items()}
+def pack(contents: Files, commands: Sequence[Command]) -> Iterator[bytes]:
+    """Yield an archive of the files, all executable, and of the commands for init."""
+    script = b"".join(os.fsencode(word) + b"\0" for one in commands for word in _words(one))
+    folders = set(_FOLDERS)
+    for name, mode in _FOLDERS.items():
+        yield _member(name, stat.S_IFDIR | mode)
     for name, device in _DEVICES.items():
-        members[name] = _member(name, stat.S_IFCHR | 0o666, device=device)
+        yield _member(name, stat.S_IFCHR | 0o666, device=device)
     for path, data in _flatten({**contents, "/commands": script}):
         for parent in map(str, reversed(path.parents[:-1])):
-            members.setdefault(parent, _member(parent, stat.S_IFDIR | 0o755))
-        members[str(path)] = _member(str(path), stat.S_IFREG | 0o755, data)
-    return b"".join([*members.values(), _member("TRAILER!!!", 0)])
+            if parent not in folders:
+                folders.add(parent)
+                yield _member(parent, stat.S_IFDIR | 0o755)
+        yield _member(str(path), stat.S_IFREG | 0o755, data)
+    yield _member("TRAILER!!!", 0)
+
+
+def _words(command: Command) -> list[str]:
+    """Return a command as init/command.c reads it."""
+    argv, program = command.argv, command.program
+    if not argv or any("\0" in word for word in argv):
+        raise UsageError("a command for the guest is empty or holds a NUL")
+    if program is None:
+        return [str(len(argv)), *argv]
+    caller = program.caller
+    variables = [f"{name}={value}" for name, value in caller.environment.items()]
+    letters = (
+        caller.input.kind[0],
+        caller.output[0],
+        "j" if caller.joined else "p",
+        "r" if program.recorded else "-",
+    )
+    head = f"{len(argv)} {len(variables)} {''.join(letters)}"
+    return [head, *argv, str(program.folder), *variables]
 
 
 def _flatten(contents: Files) -> Iterator[tuple[PurePosixPath, bytes]]:

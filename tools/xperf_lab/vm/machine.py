@@ -11,7 +11,7 @@ from xperf_lab.job import Reply, Request, Traits
 from xperf_lab.kernel import Kernel, KernelSpec, build, builder
 from xperf_lab.results import Run
 from xperf_lab.results.model import annotated
-from xperf_lab.vm import emulators, guest, kernel_options, kvm_host
+from xperf_lab.vm import emulators, kernel_options, kvm_host, serving
 from xperf_lab.vm.accel import check_accel, check_mpx, likely_accel, resolve_accel
 from xperf_lab.vm.spec import BootSpec
 
@@ -37,21 +37,11 @@ def widened(boot: BootSpec, boot_options: str, cpus: int) -> BootSpec:
 def serve(kernel: Kernel, boot: BootSpec, request: Request) -> Reply:
     """Do what is requested, in one boot whose accelerator is settled."""
     boot = widened(boot, request.boot_options, request.cpus)
-    boot = replace(boot, timeout=sum(command.timeout for command in request.commands))
-    commands = [command.argv for command in request.commands]
-    commands += [(guest.INIT, place) for place in request.fetch]
-    with guest.launch(kernel, boot, commands, request.files, request.emulator_options) as running:
-        ran = running.finish().results
-    count = len(request.commands)
-    fetched = {
-        place: printed.stdout_bytes
-        for place, printed in zip(request.fetch, ran[count:], strict=True)
-        if printed.status == 0
-    }
+    reply, host_cpus = serving.run(kernel, boot, request)
     labels = labels_of(kernel, boot)
-    if running.host_cpus:
-        labels = annotated(labels, kvm_host.labels_of(kernel.arch, running.host_cpus))
-    return Reply(ran[:count], fetched, labels)
+    if host_cpus:
+        labels = annotated(labels, kvm_host.labels_of(kernel.arch, host_cpus))
+    return replace(reply, labels=labels)
 
 
 def labels_of(kernel: Kernel, boot: BootSpec) -> Run:
