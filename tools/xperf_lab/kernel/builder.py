@@ -50,7 +50,7 @@ def outlook(spec: KernelSpec) -> Outlook:
         kernel = images.load(spec.image)
         return Outlook(f"{kernel.release} {kernel.arch}", kernel.release, kernel.image, True)
     recipe = prepare(spec)
-    return Outlook(recipe.title, recipe.source.version, image_path(recipe), bool(find(recipe)))
+    return Outlook(recipe.title, recipe.source.version, _image_path(recipe), bool(find(recipe)))
 
 
 def _build(recipe: Recipe) -> Kernel:
@@ -114,7 +114,7 @@ def find(recipe: Recipe) -> Kernel | None:
     return _kernel(recipe, record) if record else None
 
 
-def image_path(recipe: Recipe) -> Path:
+def _image_path(recipe: Recipe) -> Path:
     """Return where the recipe's image is, or will be."""
     return _entry(recipe) / Path(recipe.arch.image).name
 
@@ -169,7 +169,7 @@ def _kernel(recipe: Recipe, record: cache.Record) -> Kernel:
         "patches": [Path(path).name for path in spec.patches],
     }
     return Kernel(
-        image=image_path(recipe),
+        image=_image_path(recipe),
         vmlinux=entry / "vmlinux",
         config=entry / "config",
         log=entry / "build.log",

@@ -35,9 +35,12 @@ _BOUNDARY = re.compile(
 # These are labels inside a function of x86's entry code, which goes on behind them.
 _INNER_LABEL = re.compile(
     r"entry_SYS\w+_(stack|after_hwframe|end) | syscall_return_via_sysret | native_irq_return_\w+"
-    r"| (swapgs_)?restore_regs_and_return_to_\w+ | early_xen_iret_patch | asm_fred_exit_user",
+    r"| (swapgs_)?restore_regs_and_return_to_\w+ | early_xen_iret_patch | asm_fred_exit_user"
+    r"| \.\w+ | (nested|first|repeat|end_repeat)_nmi(_out)? | nmi_(swapgs|restore|no_fsgsbase)",
     re.VERBOSE,
 )
+# So is the thunk of each register, where the kernel has them in an array.
+_THUNK = re.compile(r"(__x86_indirect_\w*thunk)_r\w+")
 
 
 @dataclass(frozen=True)
@@ -133,14 +136,21 @@ def _cut(segments: Sequence[Segment], *addresses: int) -> Iterator[Segment]:
             yield Segment(start + first, data[first:last])
 
 
+def _inner_labels(names: set[str]) -> set[str]:
+    thunks = filter(None, map(_THUNK.fullmatch, names))
+    in_arrays = {thunk[0] for thunk in thunks if f"{thunk[1]}_array" in names}
+    return in_arrays | set(filter(_INNER_LABEL.fullmatch, names))
+
+
 def _symbol_table(symbols: Sequence[Symbol], sections: Sequence[int]) -> tuple[bytes, bytes]:
     """Return the contents of .symtab and .strtab, given the address of each section."""
-    starts = sorted({one.address for one in symbols if not _INNER_LABEL.fullmatch(one.name)})
+    inner = _inner_labels({symbol.name for symbol in symbols})
+    starts = sorted({symbol.address for symbol in symbols if symbol.name not in inner})
     # Per-CPU variables may lie at low addresses, and the last of them is not half of memory.
     sizes = {start: end - start for start, end in pairwise(starts) if end - start < 1 << 32}
     rows, strings = [bytes(_SYMBOL.size)], bytearray(1)
     for address, kind, name in symbols:
-        if _BOUNDARY.fullmatch(name) or _INNER_LABEL.fullmatch(name):
+        if name in inner or _BOUNDARY.fullmatch(name):
             what, size = _NOTYPE, 0
         else:
             what, size = _FUNC if kind in "tTwW" else _OBJECT, sizes.get(address, 0)

@@ -17,7 +17,7 @@ from xperf_lab.kernel.model import Kernel
 from xperf_lab.kernel.spec import KernelSpec
 
 # Raise this when the same file would give another entry.
-_METHOD = 1
+_METHOD = 2
 _CONTENTS = ("image", "vmlinux", "config")
 _CONFIG_TITLE = re.compile(r"^# Linux/\S+ (\d+\.\d+\.\d+)", re.MULTILINE)
 
