@@ -135,4 +135,6 @@ def kernel(arch):
 def pytest_addoption(parser):
     said = "an unpatched kernel tree, to test its line with"
     parser.addoption("--tree", action="append", default=[], type=Path, help=said)
+    said = "a folder with another version's qemu-system-x86_64 and qemu-system-aarch64"
+    parser.addoption("--qemu", action="append", default=[], type=Path, help=said)
     parser.addoption("--bochs", type=Path, help="a Bochs that has FRED")

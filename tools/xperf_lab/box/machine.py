@@ -49,7 +49,7 @@ class BoxMachine:
         return self._box.driver.choose(self._spec.release).image_sha256
 
     def emulated(self) -> NoReturn:
-        raise UsageError("only an emulator can be stepped")
+        raise UsageError("only an emulator can count a path's instructions")
 
     def prepare(self) -> None:
         self._record()

@@ -8,11 +8,8 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
-from xperf_lab.count.plugin import Uncounted
+from xperf_lab.count.plugin import MOST_STEPS, Uncounted
 from xperf_lab.trace.assemble import Stays
-
-# As MOST_STEPS in plugin/paths.c.
-MOST_STEPS = 1 << 22
 
 
 @dataclass

@@ -13,6 +13,9 @@ from xperf_lab.vm import qemu
 
 SOURCE = Path(__file__).with_name("plugin")
 
+# The distinct paths of a run may have so many blocks of instructions.  Each takes 24 bytes.
+MOST_STEPS = 1 << 22
+
 # The value of API in plugin/qemu.c, from each version of QEMU on.
 _APIS = {(0, 0): 1, (9, 0): 2, (9, 1): 3, (11, 1): 7}
 
@@ -37,13 +40,15 @@ def compiled(api: int) -> Path:
 
 def options(library: Path, cpus: int, landmarks: Path, output: Path) -> list[str]:
     """Return QEMU's arguments."""
-    parts = (f"file={library}", f"cpus={cpus}", f"landmarks={landmarks}", f"output={output}")
-    return ["-plugin", ",".join(part.replace(",", ",,") for part in parts)]
+    values = {"file": library, "cpus": cpus, "steps": MOST_STEPS}
+    values |= {"landmarks": landmarks, "output": output}
+    parts = (f"{key}={value}".replace(",", ",,") for key, value in values.items())
+    return ["-plugin", ",".join(parts)]
 
 
 @cache
 def loadable(arch: str, cpus: int) -> Path:
-    """Return the plugin, once this architecture's QEMU has been seen to load it for so many CPUs."""
+    """Return the plugin, once QEMU has been seen to load it for such a guest."""
     program = ARCHES[arch].qemu
     process.require(program, ARCHES[arch].qemu_package)
     library, nothing = compiled(api_of(qemu.version(arch))), Path("/dev/null")

@@ -13,9 +13,6 @@
 
 #include "plugin.h"
 
-/* Over all distinct paths.  A step takes 24 bytes. */
-#define MOST_STEPS	(1 << 22)
-
 /* A step, so many times in a row.  One without a block is a way into the kernel. */
 struct turns {
 	struct block *block;
@@ -60,12 +57,18 @@ static struct closed {
 static size_t closed_count, closed_next;
 
 static void *distinct;
-static size_t steps_held;
+static size_t steps_held, most_steps;
 static bool overflowed;
 /* twalk() passes nothing to its callback. */
 static FILE *output;
 static const char *separator;
 static uint32_t blocks_written;
+
+/* The distinct paths may have so many steps in all. */
+void paths_limit(size_t steps)
+{
+	most_steps = steps;
+}
 
 static void forget(void *node)
 {
@@ -100,7 +103,7 @@ static void append(struct turns step)
 {
 	struct path *path = &window.path;
 
-	if (steps_held + path->length >= MOST_STEPS) {
+	if (steps_held + path->length >= most_steps) {
 		overflowed = true;
 		window.task = NULL;
 		return;

@@ -140,6 +140,7 @@ void follow_block(unsigned int cpu, struct block *block, uint64_t count);
 void follow_switch(unsigned int cpu, uint64_t key);
 
 /* paths.c */
+void paths_limit(size_t steps);
 void paths_mark(const struct task *task, const struct mark *mark, uint64_t time);
 void paths_enter(const struct task *task);
 void paths_user_interrupt(const struct task *task);

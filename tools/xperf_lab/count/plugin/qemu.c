@@ -9,6 +9,7 @@
  *	7	from 11.1		the callback for a translation gets no id
  */
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "plugin.h"
@@ -236,6 +237,7 @@ EXPORTED int qemu_plugin_install(uint64_t id, const void *info, int argc, char *
 	}
 	if (!prepare(strcmp(option("cpus=", argc, argv), "1")))
 		return -1;
+	paths_limit(strtoul(option("steps=", argc, argv), NULL, 10));
 	watch_translations(id);
 	return 0;
 }
