@@ -14,7 +14,7 @@ from xperf_lab.errors import FailedError, LabError
 from xperf_lab.job import Booted, Job, Measurement, Reply, Request
 from xperf_lab.kernel import Kernel
 from xperf_lab.results import Run
-from xperf_lab.results.model import uncounted
+from xperf_lab.results.model import annotated, uncounted
 from xperf_lab.trace import probe
 from xperf_lab.trace.model import Trace
 from xperf_lab.vm import BootSpec, machine
@@ -35,6 +35,8 @@ def measure(kernel: Kernel, boot: BootSpec, measurement: Measurement, serve: Ser
             runs = [_stepped(tracer, run) for run in booted.result["runs"]]
         else:
             booted, written = _boot_with_plugin(tracer, measurement, serve)
+            if measurement.job.program:
+                return _recorded(tracer, booted, written)
             runs = [_counted(tracer, *pair) for pair in _paired(booted, written)]
     except Uncounted as why:
         if measurement.job.program and not kernel.stamps:
@@ -88,14 +90,22 @@ def _paired(booted: Booted, written: str) -> list[tuple[Run, output.Counts]]:
     runs, counts = booted.result["runs"], list(output.read(written))
     if len(counts) < len(runs):
         raise FailedError("xperf ended, but QEMU's plugin did not see it end")
-    if "recording" in runs[0]:
-        return [(runs[0], counts[-1])]
     return list(zip(runs, counts[-len(runs) :], strict=True))
 
 
+def _recorded(tracer: Tracer, booted: Booted, written: str) -> Booted:
+    """If counting has failed, the program's output and what was stamped are still kept."""
+    (run,) = booted.result["runs"]
+    try:
+        ((_, counts),) = _paired(booted, written)
+        run = program.counted(run, counts, program.rows_of(tracer.image)[0])
+    except FailedError as error:
+        run = annotated(run, {"recording": {**run["recording"], "cut_short": str(error)}})
+        booted = replace(booted, problems=(*booted.problems, str(error)))
+    return replace(booted, result=results.new([run]))
+
+
 def _counted(tracer: Tracer, run: Run, counts: output.Counts) -> Run:
-    if "recording" in run:
-        return program.counted(run, counts, program.rows_of(tracer.image)[0])
     found = dict(run["probes"])
     for name, trace, apart in tracer.counted(run, counts):
         raw = found[name] if tracer.kernel.stamps else probes.with_symbol_spans(found[name], trace)

@@ -95,7 +95,7 @@ def _differences(stamped: Mapping[str, Probe], calls: Mapping[str, int]) -> Iter
     """
     theirs = {name: int(row["calls"]) for name, row in stamped.items()}
     for name in sorted(theirs.keys() & calls.keys()):
-        if theirs[name] < calls[name] or (name == _FAULT and theirs[name] > calls[name]):
+        if theirs[name] < calls[name]:
             yield f"{name} was stamped {theirs[name]} times, and counted {calls[name]} times"
     ours, all_theirs = (
         sum(count for name, count in side.items() if name.startswith("sys"))

@@ -79,7 +79,7 @@ def _accept(document: Facts, origin: str) -> Result:
 
 def _run(stored: Any, where: str) -> Run:
     found = read_as(Run, upgraded(read_as(dict, stored, f"{where}.")), f"{where}.")
-    if not found.get("probes") and not found.get("metrics"):
+    if not (found.get("probes") or found.get("metrics") or "recording" in found):
         raise UsageError(f"{where} has neither probes nor metrics")
     if found.get("probes"):
         read_as(int, found.get("method"), f"{where}.method.")

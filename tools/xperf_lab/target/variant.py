@@ -49,6 +49,11 @@ class Variant:
         """Whether it is sure to run in exact mode."""
         return not self.box and likely_accel(self.kernel.arch, self.boot) == "exact"
 
+    @property
+    def has_plugin(self) -> bool:
+        """Whether QEMU's plugin counts its instructions."""
+        return self.counts_instructions and self.boot.emulator == "qemu"
+
     def counting(self) -> "Variant":
         """Return it in exact mode, unless it is on a box or asks for an accelerator."""
         if self.box or self.boot.accel != "auto":
@@ -60,6 +65,7 @@ class Variant:
         return replace(
             shared,
             conditions=shared.conditions + self.conditions,
+            no_split=shared.no_split or bool(shared.program and not self.kernel.stamps),
             caches_off=self.caches_off or shared.caches_off,
         )
 
@@ -67,12 +73,13 @@ class Variant:
 def with_kernels_for(job: Job, variants: Sequence[Variant]) -> list[Variant]:
     """If one variant's kernel needs entry-work.config, all get it, so that they still compare.
 
-    For the same reason, all count instructions if one is an image.
+    For the same reason, all count instructions if one is an image, or records without stamps.
     """
-    if any(variant.kernel.image for variant in variants):
+    unstamped = job.program and not all(variant.kernel.stamps for variant in variants)
+    if unstamped or any(variant.kernel.image for variant in variants):
         variants = [variant.counting() for variant in variants]
-    if job.program and not all(variant.kernel.stamps for variant in variants):
-        raise UsageError("a recording needs a kernel with stamps")
+    if unstamped and not all(one.kernel.stamps or one.has_plugin for one in variants):
+        raise UsageError("a recording needs a kernel with stamps, or else QEMU's exact mode")
     if not any(variant.job(job).needs_entry_work for variant in variants):
         return list(variants)
     return [replace(one, kernel=replace(one.kernel, entry_work=one.builds)) for one in variants]
