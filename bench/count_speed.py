@@ -47,7 +47,7 @@ def slowdown(arch: str) -> bool:
         f"({counted / plain - 1:+.0%}, target {MOST_SLOWDOWN - 1:+.0%}); "
         f"preparing and reading its counts takes {reading:.2f} s"
     )
-    return counted <= plain * MOST_SLOWDOWN
+    return bool(counted <= plain * MOST_SLOWDOWN)
 
 
 def warm_run() -> bool:
