@@ -57,7 +57,7 @@ class FakeTarget(Target):
     def trace(self, probes):
         return self.world.trace(self.kernel, probes)
 
-    def boot(self, net):
+    def boot(self):
         return self.world.measure(self.kernel)
 
 

@@ -68,7 +68,7 @@ def test_every_view_names_it():
     base, new = counted(variant="base"), counted(path(16, planted=200), variant="new")
     lines = [" ".join(line.split()) for line in render(against(base, new)).splitlines()]
     assert "syscall not seen 1 in 64, +200 new planted +200" in lines
-    assert "mean of all paths 270 273.1 +3.120 +1.16% beyond chance slower" in lines
+    assert "mean of all paths 270 273.1 +3.12 +1.16% beyond chance slower" in lines
     (found,) = checked_comparison(json.dumps(as_json(against(base, new))))["slow_paths"]
     assert (found["new"]["count"], found["new"]["functions"]) == (16, {"planted": 200})
     assert "slow path: 1 in 64 takes +200: planted +200" in results.render(results.new([new]))
@@ -94,7 +94,7 @@ def test_a_slow_path_of_many_lengths_is_seen():
     ("new", "what"),
     [
         (refill(22, name="chacha_permute_v2"), []),
-        (refill(80), ["more often"]),
+        (refill(90), ["more often"]),
         (path(21, chacha_permute=5000), ["longer"]),
         (refill(0), ["gone"]),
     ],
@@ -110,6 +110,25 @@ def test_two_paths_that_take_turns_are_no_change():
     base, new = counted(path(511, other=40)), counted(path(513, other=40))
     assert gate(base, new, tails=True, either_way=True).outcome == "pass"
     assert gate(base, counted(path(900, other=40))).outcome == "fail"
+
+
+def test_the_variants_of_a_slow_path_may_trade_places():
+    base, new = (counted(path(n, lru_add=4893), path(32 - n, lru_add=4903)) for n in (1, 20))
+    assert gate(base, new, tails=True, either_way=True).outcome == "pass"
+
+
+def test_a_path_that_comes_in_bursts_is_luck():
+    """These are the counts of mmap's new slabs in two identical boots."""
+    usual = USUAL | {"handler": 3565}
+    base, new = (counted(path(n, usual, allocate_slab=954), usual=usual) for n in (24, 64))
+    assert gate(base, new, tails=True, either_way=True).outcome == "pass"
+
+
+def test_a_batch_of_half_the_size_is_suspect_in_one_boot_and_sure_in_three():
+    base, new = ([counted(refill(n + phase)) for phase in (0, 1, 0)] for n in (32, 64))
+    assert gate(base[0], new[0], "3%").outcome == "undecided"
+    found = compare(results.new(base), results.new(new))
+    assert apply_gate(found, Amount.parse("3%")).failed == ["syscall/entry", "syscall/total"]
 
 
 def test_placed_thunks_are_a_change_only_against_none():

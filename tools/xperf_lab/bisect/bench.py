@@ -71,7 +71,7 @@ class Bench:
             for commit in self._targets.keys() - {base, new}:
                 self._targets.pop(commit).machine.discard()
             targets = {name: self._prepared(commit) for name, commit in commits.items()}
-            Campaign(targets, folder, rounds, untestable, net=False).run()
+            Campaign(targets, folder, rounds, untestable).run()
         before, after = (results.new(folder.runs(name)[:rounds]) for name in commits)
         return before, after
 

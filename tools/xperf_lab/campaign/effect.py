@@ -29,7 +29,7 @@ def idle_options(lab: Lab, variant: Variant, job: Job, runs: Sequence[Run]) -> I
         target = lab.target(replace(variant, boot=replace(variant.boot, append=others)), job)
         try:
             with ui.progress(f"Booting without {name}, to see whether it has an effect"):
-                control = target.boot(net=False).result["runs"][-1:]
+                control = target.boot().result["runs"][-1:]
         except LabError:
             # The measurement needs the option, which is effect enough.
             continue

@@ -43,7 +43,7 @@ class Campaign:
     """The first of several targets is the baseline.
 
     If on_failure returns, only that variant is given up, and failures has its error.  Each message
-    starts with where, for when other campaigns run beside this one.  net goes to Target.boot().
+    starts with where, for when other campaigns run beside this one.
     """
 
     targets: Mapping[str, Target]
@@ -51,7 +51,6 @@ class Campaign:
     rounds: int
     on_failure: Callable[[str, LabError], None] = stop
     where: str = ""
-    net: bool = True
     failures: dict[str, LabError] = field(default_factory=dict)
 
     def pending(self) -> list[tuple[int, str]]:
@@ -105,7 +104,7 @@ class Campaign:
                 if name:
                     ui.note(f"{self.where}boot {done + 1} of {done + len(pending)}: {name}{left}")
                 with self.attempt(name):
-                    booted = self.targets[name].boot(self.net)
+                    booted = self.targets[name].boot()
                     self.store.keep(name, number, self.runs_of(name, number, booted))
                 rest = self._open(pending[1:])
                 advance(len(pending) - len(rest))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from xperf_lab.compare.amount import Amount
 from xperf_lab.compare.design import Design
 from xperf_lab.compare.row import Row
+from xperf_lab.compare.soundness import is_counted
 from xperf_lab.compare.verdict import SLOWER
 from xperf_lab.results import model, points
 from xperf_lab.results.model import EMULATED, EXACT, boot_of, host, warnings
@@ -94,6 +95,11 @@ def setup_notes(rows: list[Row], base: list[Run], new: list[Run]) -> Iterator[st
                 f"The runs do not all split {probe} in the same way. "
                 "Stamps have a cost of their own, which is part of the change shown."
             )
+    if len({is_counted(run) for run in base + new} - {None}) > 1:
+        yield (
+            "Only some recordings have net counts.  The others hold the instrument's share and "
+            "lack the last of the exit, which is part of the change shown."
+        )
     for key, what in (("cpu_model", "CPUs"), ("kernel", "kernels")):
         for runs in (base, new):
             if len({str(host(run)[key]) for run in runs if key in host(run)}) > 1:

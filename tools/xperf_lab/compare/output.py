@@ -15,7 +15,7 @@ from xperf_lab.compare.row import Row
 from xperf_lab.compare.verdict import FASTER, FEWEST_REPLICATES, INCONCLUSIVE, SAME, SLOWER, Change
 from xperf_lab.results.model import EMULATED
 from xperf_lab.results.paths import SlowPath
-from xperf_lab.results.text import MISSING, listing, number, percent, plural, table, wrap
+from xperf_lab.results.text import MISSING, average, listing, number, percent, plural, table, wrap
 
 FORMAT = "xperf-comparison"
 VERSION = 1
@@ -130,7 +130,7 @@ def _table(rows: list[Row]) -> list[str]:
         lines.append([row.name, row.unit, *figures, *judged])
         if row.mean and not row.mean.exact:
             mean = row.mean
-            means = [_mean(mean.base), _mean(mean.new), _mean(mean.delta, sign=True)]
+            means = [average(mean.base), average(mean.new), average(mean.delta, sign=True)]
             judged = [percent(mean.percent), mean.certainty(), mean.verdict, ""]
             lines.append(["  mean of all paths", "", *means, *judged])
         if before or after:
@@ -142,10 +142,6 @@ def _table(rows: list[Row]) -> list[str]:
         return table(lines, left=(0, 1, 7, 8))
     lines[0][0] = rows[0].unit
     return table([[line[0], *line[2:]] for line in lines], left=(0, 6, 7))
-
-
-def _mean(value: float, sign: bool = False) -> str:
-    return number(round(value, 2), sign=sign)
 
 
 def _tail(tail: Change | None) -> str:

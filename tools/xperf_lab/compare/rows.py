@@ -11,7 +11,7 @@ from xperf_lab.compare.interval import centre
 from xperf_lab.compare.net import rep_turns, timed_net, with_percentages
 from xperf_lab.compare.row import Row
 from xperf_lab.compare.series import Point, Series
-from xperf_lab.compare.verdict import Change, Question, describe, judge
+from xperf_lab.compare.verdict import FASTER, SLOWER, Change, Question, describe, judge, with_chance
 from xperf_lab.errors import UsageError
 from xperf_lab.results.model import EMULATED, EXACT, tick_rate
 from xperf_lab.results.recordings import PROGRAM, raw_totals, rows_of
@@ -118,6 +118,11 @@ def _counted(one: _Judge, row: Row, alpha: float) -> Row:
     if means and not net.exact:
         # Whole boots differ, so their paths cannot be pooled.
         mean = one.change(means, alpha)
+    elif means and one.question(means).testable and not mean.beyond_chance:
+        # Several boots show how large their luck is, and so can tell a smaller change from it.
+        across = one.change(means, alpha)
+        sure = mean.delta if across.verdict in (SLOWER, FASTER) else 0
+        mean = with_chance(mean.base, mean.new, sure, sure)
     return replace(row, mean=with_percentages(mean, row.rep_turns), p99=p99)
 
 

@@ -15,8 +15,6 @@ PERHAPS_NEW, PERHAPS_GONE = "new?", "gone?"
 
 # Two paths without a namesake are one that was renamed, if their sizes are this close.
 _ALIKE = 0.25
-# The size of a path that was taken less often may be luck.
-_FEWEST_FOR_SIZE = 4
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ def changed(
         if old and now:
             if clear and now.count * sizes[0] > old.count * sizes[1]:
                 found.append(SlowPathChange(probe, old, now, MORE_OFTEN, now.extra, usual))
-            elif growth := _least_growth(old, now):
+            elif growth := chance.least_growth(old.extras, now.extras):
                 what = LONGER if growth > 0 else SHORTER
                 found.append(SlowPathChange(probe, old, now, what, growth, usual + old.extra))
             elif clear:
@@ -74,15 +72,6 @@ def changed(
             what = GONE if clear else PERHAPS_GONE
             found.append(SlowPathChange(probe, old, None, what, -old.extra, usual))
     return found
-
-
-def _least_growth(old: SlowPath, now: SlowPath) -> float:
-    """Return the gap between the two sides' sizes, or 0 if they overlap."""
-    if min(old.count, now.count) < _FEWEST_FOR_SIZE:
-        return 0
-    if min(now.extras) > max(old.extras):
-        return min(now.extras) - max(old.extras)
-    return min(max(now.extras) - min(old.extras), 0)
 
 
 def _pairs(

@@ -4,7 +4,8 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from xperf_lab.errors import UsageError
-from xperf_lab.results.model import host, identity, recording_flaws, spans_of
+from xperf_lab.results.model import EXACT, host, identity, recording_flaws, spans_of
+from xperf_lab.results.recordings import net_totals, rows_of
 from xperf_lab.results.types import Run
 
 # A median or a mean of fewer may be that of a disturbance.
@@ -15,6 +16,13 @@ Sides = tuple[Sequence[Run], Sequence[Run]]
 
 def _setting(key: str) -> Callable[[Run], object]:
     return lambda run: run.get("settings", {}).get(key)
+
+
+def is_counted(run: Run) -> bool | None:
+    """Counted rows keep no raw figures, so they cannot meet a raw recording halfway."""
+    if not rows_of(run) or run["clock"]["unit"] != EXACT:
+        return None
+    return "kernel" in net_totals(run)
 
 
 # These change the figures, and are no property of the kernel under test.
@@ -30,6 +38,7 @@ _SETUP: dict[str, Callable[[Run], object]] = {
     "--working-set": _setting("working_set"),
     "--caches-off": _setting("caches_off"),
     "--with": lambda run: run["settings"].get("with", "none") if run.get("settings") else None,
+    "a recording's counts being net": is_counted,
     "the recorded program": lambda run: run.get("recording", {}).get("command"),
 }
 

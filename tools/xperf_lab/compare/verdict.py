@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from xperf_lab.compare.interval import Interval, centres, fit
-from xperf_lab.results.text import MISSING, number, percent
+from xperf_lab.results.text import MISSING, average, number, percent
 
 SLOWER, FASTER, SAME, INCONCLUSIVE = "slower", "faster", "same", "inconclusive"
 
@@ -44,8 +44,7 @@ class Change:
         if self.beyond_chance is not None:
             if abs(self.beyond_chance - self.delta) <= abs(self.delta) / 100:
                 return "beyond chance"
-            places = 2 if abs(self.beyond_chance) < 100 else None
-            return f"{number(round(self.beyond_chance, places), sign=True)} beyond chance"
+            return f"{average(self.beyond_chance, sign=True)} beyond chance"
         if self.ci95_percent:
             return "[{}, {}]".format(*map(percent, self.ci95_percent))
         if self.ci95:

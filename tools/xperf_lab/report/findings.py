@@ -12,7 +12,7 @@ from xperf_lab.report.tables import costly_changes
 from xperf_lab.results.model import EMULATED, PARTS, host, study_mark
 from xperf_lab.results.paths import pooled, slow_paths
 from xperf_lab.results.recordings import PROGRAM
-from xperf_lab.results.text import listing, number, percent, plural
+from xperf_lab.results.text import average, listing, number, percent, plural
 
 _MOST_ENTRIES = 24
 
@@ -74,7 +74,7 @@ def _describe(section: Section, column: Column, total: Figure) -> Iterator[str]:
     if total.rep_turns:
         yield f"Of these, {number(total.rep_turns)} are turns of rep instructions."
     if slow := slow_paths(pooled(paths.measured(column).get(series.probe or "", []))):
-        yield f"That is the usual path; the mean is {number(round(total.mean or 0, 2))}."
+        yield f"That is the usual path; the mean is {average(total.mean or 0)}."
         yield f"Of the slow paths, the weightiest is this: {slow[0]}."
     for part in parts:
         if costly := part.series.points[-1].costly:
@@ -121,7 +121,7 @@ def _of_paths(column: Column) -> Iterator[str]:
     for row in column.changes.values():
         mean = row.mean
         if row.span == "total" and mean and mean.beyond_chance not in (None, row.lead.delta):
-            size = number(round(mean.delta, 2), sign=True)
+            size = average(mean.delta, sign=True)
             yield f"The mean of {row.probe} changes by {size} ({percent(mean.percent)})."
     if sure := [one for one in column.slow_paths if one.sure]:
         most = max(sure, key=lambda one: one.path.weight)

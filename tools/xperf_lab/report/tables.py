@@ -11,7 +11,7 @@ from xperf_lab.report.analysis import Column, Figure, Report, Section, is_headli
 from xperf_lab.report.cells import Cell, Table
 from xperf_lab.results.model import boot_of, host
 from xperf_lab.results.recordings import PROGRAM
-from xperf_lab.results.text import listing, number, plural
+from xperf_lab.results.text import average, listing, number, plural
 
 _MOST_FACTS = 12
 _ACROSS = 5
@@ -107,7 +107,7 @@ def _mean_of_paths(section: Section, series: Series) -> Iterator[list[Cell]]:
         yield [
             Cell(f"{series.name}, mean"),
             Cell(series.unit),
-            Cell(number(round(mean, 2))),
+            Cell(average(mean)),
             *shown,
         ]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from xperf_lab.results.text import number, printable
+from xperf_lab.results.text import average, number, printable
 from xperf_lab.results.types import CountedPath, Probe
 
 _FUNCTIONS_NAMED = 3
@@ -44,9 +44,8 @@ class SlowPath:
     @property
     def frequency(self) -> str:
         """How often it is taken, such as "1 in 48"."""
-        if self.count * 10 > self.crossings:
-            return f"{self.count / self.crossings:.0%} of calls"
-        return f"1 in {round(self.crossings / self.count)}"
+        period = self.crossings / self.count
+        return f"1 in {round(period) if period >= 5 else average(round(period, 1))}"
 
     @property
     def size(self) -> str:
@@ -88,8 +87,8 @@ def kept_apart(probes: Sequence[Probe]) -> str:
     said = []
     for key, what in _APART.items():
         counts = (cast(dict[str, float], probe.get("apart", {})).get(key, 0) for probe in probes)
-        if size := round(sum(counts) / len(probes), 2):
-            said.append(f"{number(size)} in {what}")
+        if size := sum(counts) / len(probes):
+            said.append(f"{average(size)} in {what}")
     return ", ".join(said)
 
 

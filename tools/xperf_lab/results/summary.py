@@ -17,7 +17,7 @@ from xperf_lab.results.model import (
     setup_notes,
     warnings,
 )
-from xperf_lab.results.text import MISSING, number, plural, printable, table, wrap
+from xperf_lab.results.text import MISSING, average, number, plural, printable, table, wrap
 from xperf_lab.results.types import Probe, Result, Run, UserPoint
 
 _NET_COLUMNS = {"net": "net", "net_mean": "net mean", "rep_turns": "rep turns"}
@@ -127,7 +127,7 @@ def _slow_paths(measured: list[Probe]) -> Iterator[str]:
     for path in slow[:_MOST_SLOW_PATHS]:
         yield from wrap(f"  slow path: {path}", indent="    ")
     if rest := slow[_MOST_SLOW_PATHS:]:
-        weight = number(round(sum(path.weight for path in rest), 2))
+        weight = average(sum(path.weight for path in rest))
         yield f"  and {plural(len(rest), 'more slow path')}, worth {weight} of the mean"
 
 

@@ -29,6 +29,14 @@ def number(value: float | None, *, sign: bool = False) -> str:
     return f"{value:{plus}.{places}f}"
 
 
+def average(value: float, *, sign: bool = False) -> str:
+    """Show a mean of counts: to a hundredth if it is small, and never with zeros at its end."""
+    places = 2 if abs(value) < 100 else 1
+    if round(value, places) == 0:
+        return number(value, sign=sign)
+    return f"{value:{'+' if sign else ''}.{places}f}".rstrip("0").removesuffix(".")
+
+
 def large(value: float) -> str:
     """Show a sum to three digits, in words where it has seven or more."""
     for word, size in (("billion", 1e9), ("million", 1e6)):
