@@ -42,8 +42,11 @@ class Input:
         self.data = bytearray()
         self._open = None if self.kind == "null" else descriptor
         if descriptor is not None and self.kind == "file":
-            _require_room(os.fstat(descriptor).st_size - os.lseek(descriptor, 0, os.SEEK_CUR))
+            start = os.lseek(descriptor, 0, os.SEEK_CUR)
+            _require_room(os.fstat(descriptor).st_size - start)
             self.read_rest()
+            # The file may be meant for a shell's loop around us.
+            os.lseek(descriptor, start, os.SEEK_SET)
 
     def read_ready(self) -> bytes | None:
         """Return what has arrived, without waiting, or None at the end."""
