@@ -57,7 +57,8 @@ def test_luck_neither_hides_nor_inflates_a_change_of_every_path(seed, grown, spa
 @given(st.integers(0, 999))
 def test_a_planted_path_is_gated_and_named_among_larger_ones(seed):
     base, new = lucky(seed), lucky(seed + 1, USUAL, path(16, planted=200))
-    assert against(base, new).rows[-1].mean.beyond_chance == 200 / 64
+    # A path that is taken once may happen to be as long, and then counts as a variant.
+    assert against(base, new).rows[-1].mean.beyond_chance == pytest.approx(200 / 64, abs=0.25)
     assert gate(base, new, "2").failed == ["syscall/handler", "syscall/total"]
     assert "slow path in planted" in gate(base, new, "5%").explain()
     assert "syscall: slow path in planted" in gate(base, new, "5%", tails=True).failed

@@ -3,7 +3,8 @@
 
 A program's addresses are drawn anew in each boot.  They decide how many faults it takes and how
 many page tables it needs, and which call has to refill a cache.  One boot a side cannot measure
-that scatter, so each figure gets an allowance for it.  bench/recording_noise.py checks these.
+that scatter, so each figure gets an allowance for it.
+tests/compare/test_real_boots.py holds them against identical boots.
 """
 
 import math
