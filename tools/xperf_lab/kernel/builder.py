@@ -41,7 +41,9 @@ def build(spec: KernelSpec) -> Kernel:
 
 def identity(spec: KernelSpec) -> str:
     """Return a name that changes whenever the spec's kernel may, without compiling it."""
-    return str(images.load(spec.image).origin["id"]) if spec.image else prepare(spec).key
+    if spec.image:
+        return str(images.load(spec.image).origin["image_sha256"])
+    return prepare(spec).key
 
 
 def outlook(spec: KernelSpec) -> Outlook:

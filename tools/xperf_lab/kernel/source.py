@@ -11,7 +11,7 @@ from pathlib import Path
 
 from xperf_lab import files, process, ui
 from xperf_lab.errors import FailedError, UsageError
-from xperf_lab.kernel import cache, download, index
+from xperf_lab.kernel import cache, download, images, index
 
 VERSION = re.compile(r"\d+\.\d+(\.\d+)?")
 
@@ -67,6 +67,11 @@ def resolve(kernel: str, origins: download.Origins | None = None) -> Source:
                 f"the cache {cache.root()} is inside {path}; set XPERF_CACHE elsewhere"
             )
         return Source(tree, version, cache.digest(str(tree)), index.fingerprints(tree))
+    if images.is_image(path):
+        raise UsageError(
+            f"{path} is a compiled kernel or a package, not a source; run, trace and record "
+            "take a compiled kernel with --image"
+        )
     if path.is_file():
         checksum = files.sha256_file(path)
         return _obtain(

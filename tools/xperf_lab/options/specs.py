@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from xperf_lab.box import BoxSpec
-from xperf_lab.errors import UsageError
+from xperf_lab.errors import UnsupportedError, UsageError
 from xperf_lab.job import Job
-from xperf_lab.kernel import KernelSpec, harden, image_spec
+from xperf_lab.kernel import KernelSpec, harden, image_spec, images
 from xperf_lab.options.declared import (
     BOOT,
     BOX,
@@ -103,8 +103,12 @@ def variant(
     refuse(BOX, BoxSpec, "needs {}, {} or {}".format(*map(spell, WHERE)))
     fields |= _fields(values, EMULATOR)
     found = Variant(name, kernel, BootSpec(append, **fields))
+    if not kernel.image:
+        return found
+    if found.boot.emulator != "qemu" and images.is_elf(images.load(kernel.image).image):
+        raise UnsupportedError(f"only QEMU boots {kernel.image}; give its bzImage or vmlinuz")
     # Under KVM, a kernel without stamps would give totals only.
-    return found.counting() if kernel.image else found
+    return found.counting()
 
 
 def job(values: Values, **more: Any) -> Job:

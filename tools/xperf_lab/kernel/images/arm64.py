@@ -33,6 +33,9 @@ def read(image: bytes) -> tuple[Segment, list[Symbol]]:
         symbols = [Symbol(address + shift, kind, name) for address, kind, name in symbols]
     start = symbols[0].address // _IMAGE_ALIGNMENT * _IMAGE_ALIGNMENT + text_offset
     segment = Segment(start, image)
+    ends = [symbol.address for symbol in symbols if symbol.name in ("_edata", "_einittext")]
+    if max(ends, default=start) > start + len(image):
+        raise BadImage(f"is cut short: it ends after {len(image)} bytes, and its symbols go on")
     page = _PAGE_SIZES.get(flags >> 1 & 3, 4 << 10)
     known = {symbol.name for symbol in symbols}
     if "_end" not in known:

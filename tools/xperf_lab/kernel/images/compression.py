@@ -16,8 +16,9 @@ class Method(NamedTuple):
     package: str
 
 
+GZIP = b"\x1f\x8b"
 _METHODS = {
-    b"\x1f\x8b": Method("gzip", "gzip"),
+    GZIP: Method("gzip", "gzip"),
     b"\xfd7zXZ\0": Method("xz", "xz-utils"),
     b"\x5d\0\0": Method("xz", "xz-utils"),
     b"BZh": Method("bzip2", "bzip2"),
@@ -43,7 +44,7 @@ def unpack(data: bytes) -> bytes:
     unpacked, complaint = _run(data, SIZE_LIMIT + 1)
     if len(unpacked) > SIZE_LIMIT:
         raise BadImage(f"unpacks to more than the limit of {files.format_size(SIZE_LIMIT)}")
-    # Kbuild appends the unpacked size to most streams, and the programs take that for garbage.
+    # Some of kbuild's rules append the unpacked size, and the programs take that for garbage.
     if complaint and unpacked and len(unpacked) == int.from_bytes(data[-4:], "little"):
         unpacked, complaint = _run(data[:-4], SIZE_LIMIT)
     if complaint:

@@ -33,8 +33,6 @@ _MOST_WRAPPERS = 4
 _UIMAGE_HEADER = 64
 _SECTOR = 512
 
-NO_KERNEL = "is no kernel: give a vmlinuz, an Image, a vmlinux, or a .deb or an .rpm that holds one"
-
 
 def kind_of(data: bytes) -> str | None:
     """Return the kind of kernel file that begins with these bytes."""
@@ -55,14 +53,21 @@ def is_image(path: Path) -> bool:
     return packages.is_package(head) or kind_of(head) is not None
 
 
+def is_elf(path: Path) -> bool:
+    """Say whether a file is an ELF file, which only QEMU boots."""
+    with path.open("rb") as stream:
+        return kind_of(stream.read(_HEAD)) == ELF
+
+
 def unwrap(data: bytes) -> bytes:
     """Return the bzImage, the arm64 Image or the ELF file that some data is, or holds."""
     for _ in range(_MOST_WRAPPERS + 1):
         kind = kind_of(data)
         if kind in (_RISCV, _ARM):
             raise ForeignImage(f"is a kernel for {kind}; xperf-lab boots x86_64 and arm64")
-        if kind in (BZIMAGE, ARM64_IMAGE, ELF):
+        if kind == ARM64_IMAGE:
             _check_whole(data)
+        if kind in (BZIMAGE, ARM64_IMAGE, ELF):
             return data
         if kind == _ZBOOT:
             data = compression.unpack(_part(data, *fields("<II", data, 8)))
@@ -71,11 +76,13 @@ def unwrap(data: bytes) -> bytes:
         elif kind == _EFI_PROGRAM:
             # A unified kernel image has the kernel in a section of its own.
             data = _part(data, *_efi_sections(data).get(b".linux", (0, 0)))
-        elif compression.method_of(data) and kind_of(compression.peek(data[:_PACKED_HEAD], _HEAD)):
+        elif compression.method_of(data) and _may_hold_a_kernel(data):
             data = compression.unpack(data)
         else:
             break
-    raise BadImage(NO_KERNEL)
+    raise BadImage(
+        "is no compiled kernel: give a vmlinuz, an Image, a vmlinux, or a .deb or an .rpm with one"
+    )
 
 
 def elf_in_bzimage(data: bytes) -> bytes:
@@ -85,7 +92,9 @@ def elf_in_bzimage(data: bytes) -> bytes:
     if protocol < 0x208:
         raise BadImage("is no kernel, or one from before Linux 2.6.26")
     offset, size = fields("<II", data, 0x248)
-    return compression.unpack(_part(data, (setup_sectors + 1) * _SECTOR + offset, size))
+    payload = _part(data, (setup_sectors + 1) * _SECTOR + offset, size)
+    # It ends with the unpacked size, which only gzip counts as a part of its stream.
+    return compression.unpack(payload if payload.startswith(compression.GZIP) else payload[:-4])
 
 
 def fields(layout: str, data: bytes, offset: int) -> tuple[int, ...]:
@@ -99,6 +108,12 @@ def _part(data: bytes, offset: int, size: int) -> bytes:
             f"is cut short: it has {len(data)} bytes, and its header asks for {offset + size}"
         )
     return data[offset : offset + size]
+
+
+def _may_hold_a_kernel(packed: bytes) -> bool:
+    """A tarball is told by its first bytes.  If there are none, unpacking will say why."""
+    head = compression.peek(packed[:_PACKED_HEAD], _HEAD)
+    return not head or kind_of(head) is not None
 
 
 def _check_whole(data: bytes) -> None:

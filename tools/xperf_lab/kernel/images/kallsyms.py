@@ -55,7 +55,7 @@ def read(segment: Segment) -> list[Symbol]:
         for markers_at in islice(_markers(data, table_at), _MOST_GUESSES):
             names = _names(data, markers_at)
             if names and (addresses := _addresses(segment, names, index_end)):
-                texts = ("".join([tokens[byte] for byte in name]) for name in names.compressed)
+                texts = (name.decode("latin-1").translate(tokens) for name in names.compressed)
                 return [
                     Symbol(address, text[:1], text[1:])
                     for address, text in zip(addresses, texts, strict=True)
@@ -144,6 +144,8 @@ def _addresses(segment: Segment, names: _Names, index_end: int) -> list[int]:
 
 def _from_base(offsets: Sequence[int], base: int) -> list[int]:
     """The base is the lowest address that can move."""
+    if base and not base >> 63:
+        return []
     if -1 in offsets:
         # Until 6.15, x86 has per-CPU variables at fixed low addresses.  The rest count downwards.
         return _if_sorted([to if to >= 0 else (base - 1 - to) & _WORD for to in offsets])
@@ -151,7 +153,9 @@ def _from_base(offsets: Sequence[int], base: int) -> list[int]:
 
 
 def _if_sorted(addresses: list[int]) -> list[int]:
-    return addresses if addresses[0] < addresses[-1] and addresses == sorted(addresses) else []
+    """Zeros are in order too, but most symbols have an address of their own."""
+    is_varied = len(set(addresses)) > len(addresses) // 2
+    return addresses if is_varied and addresses == sorted(addresses) else []
 
 
 def _up(number: int, multiple: int) -> int:

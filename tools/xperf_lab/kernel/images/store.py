@@ -78,7 +78,10 @@ def _store(entry: Path, path: Path, configs: Sequence[Path], bzimages: Sequence[
         )
     found = reader.read(data, [file.read_bytes() for file in bzimages])
     text = found.config or (packaged or b"").decode(errors="replace") or _beside(found, configs)
-    config.parse_settings(text, path)
+    if not config.parse_settings(text, path):
+        ui.note(
+            f"{path.name} has no config in it or beside it, so results will not list its options"
+        )
     record = {
         "title": f"{found.release} {found.arch} from {path.name}",
         "arch": found.arch,
