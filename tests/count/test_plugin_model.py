@@ -102,7 +102,7 @@ def test_a_sleep_and_a_fault_within_the_kernel(start):
         (LEAVE, 1),
     ]
     assert path.stays == (addresses(ran),)
-    assert (path.others, path.gaps) == (101, {0: 1, 12: 101})
+    assert (path.switched, path.others, path.gaps) == (True, 101, {0: 1, 12: 101})
 
 
 def test_the_limit_is_on_distinct_paths_and_not_on_samples(start):

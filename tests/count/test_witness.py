@@ -7,8 +7,10 @@ import pytest
 
 from xperf_lab.count import witness
 from xperf_lab.count.output import RawPath
+from xperf_lab.count.tracer import without_preempted
 from xperf_lab.errors import FailedError
 from xperf_lab.trace.assemble import Cut
+from xperf_lab.trace.decode import Decoded
 from xperf_lab.trace.probe import Site
 
 SITE = Site("syscall", 0, 0, (0, 0), {})
@@ -35,7 +37,7 @@ def test_so_is_a_sample_more():
 
 
 def test_without_stamps_a_sleep_may_add_time_but_not_lose_any():
-    slept = [(RawPath((), 1, Counter({1: 50}), others=50), Cut([], ["handler"] * 2, False))]
+    slept = [(RawPath((), 1, Counter({1: 50}), switched=True), Cut([], ["handler"] * 2, False))]
 
     def total(mean):
         return {"samples": 1, "spans": {"total": {"estimate": mean, "mean": mean}}}
@@ -43,3 +45,14 @@ def test_without_stamps_a_sleep_may_add_time_but_not_lose_any():
     witness.hold("sleep", total(4e6), SITE, slept)
     with pytest.raises(FailedError, match="disagree about sleep"):
         witness.hold("sleep", total(51), SITE, slept)
+
+
+def test_without_stamps_a_preemption_is_dropped_but_a_sleep_is_not():
+    def path(count, switched, span="exit"):
+        steps = [Decoded(0, 1, "schedule" if switched else "f", 0, "nop")]
+        return RawPath((), count, switched=switched), Cut(steps, [span], False)
+
+    usual, preempted, slept = path(90, False), path(3, True), path(7, True, "handler")
+    assert without_preempted([usual, preempted, slept]) == [usual, slept]
+    mostly = [usual, path(100, True)]
+    assert without_preempted(mostly) == mostly

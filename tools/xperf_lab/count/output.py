@@ -18,6 +18,7 @@ class RawPath:
 
     gaps has the instructions that were not the path's, by how many of the path's came before.
     interrupts and others are the parts of those that were interrupts, and other tasks or CPUs.
+    switched says whether the probe's task left its CPU.
     """
 
     stays: Stays
@@ -25,6 +26,7 @@ class RawPath:
     gaps: Counter[int] = field(default_factory=Counter)
     interrupts: int = 0
     others: int = 0
+    switched: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,11 +66,12 @@ def _counts(line: dict[str, Any], blocks: dict[int, dict[int, bytes]]) -> Counts
     addresses = {number: tuple(block) for number, block in blocks.items()}
     used: dict[int, None] = {}
     # QEMU may divide one path into blocks in several ways.
-    paths: dict[int, dict[Stays, RawPath]] = {}
+    paths: dict[int, dict[tuple[Stays, bool], RawPath]] = {}
     for written in line["paths"]:
         stays, gaps = _unrolled(written["steps"], addresses)
         used |= dict.fromkeys(written["steps"][1::4])
-        path = paths.setdefault(written["probe"], {}).setdefault(stays, RawPath(stays))
+        path = RawPath(stays, switched=written["switched"])
+        path = paths.setdefault(written["probe"], {}).setdefault((stays, path.switched), path)
         path.count += written["windows"]
         path.gaps += gaps
         path.interrupts += written["interrupts"]

@@ -49,7 +49,11 @@ def with_paths(probe: Probe, trace: Trace) -> Probe:
     spans, names = dict(probe["spans"]), _counted(probe)
     for name in names:
         spans[name] = {**spans[name], "net_mean": round(trace.net_mean(traced_name(name)), 4)}
-    return {**probe, "spans": spans, "paths": [counted_path(path, names) for path in trace.paths]}
+    dropped = dict(probe["dropped"])
+    if preempted := probe["samples"] - trace.crossings:
+        dropped["scheduled"] = dropped.get("scheduled", 0) + preempted
+    paths = [counted_path(path, names) for path in trace.paths]
+    return {**probe, "samples": trace.crossings, "dropped": dropped, "spans": spans, "paths": paths}
 
 
 def _counted(probe: Probe) -> list[str]:

@@ -3,8 +3,9 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from xperf_lab.count import landmarks, witness
 from xperf_lab.count.landmarks import Landmark, Role
@@ -69,14 +70,14 @@ def counted(run: Run, counts: Counts, names: Sequence[str]) -> Run:
     """Return a recording with the plugin's rows and totals."""
     if counts.program is None:
         raise FailedError("xperf recorded the program, but QEMU's plugin did not see it start")
-    stamped = {name: one for name, one in run["probes"].items() if "calls" in one}
+    stamped, errors = _stamped(run, "calls"), _stamped(run, "errors")
     rows = {names[row["row"]]: row for row in counts.program["rows"]}
     recording = run["recording"]
     if stamped and not any(recording.get(key) for key in _NOT_ALL_CALLS):
         calls = {name: row["calls"] for name, row in rows.items()}
         if differences := list(_differences(stamped, calls)):
             raise witness.disagreement("the program's calls", differences)
-    found = {name: _row(row, stamped.get(name)) for name, row in rows.items()}
+    found = {name: _row(row, errors.get(name)) for name, row in rows.items()}
     kernel = sum(row["sums"][1] for row in rows.values())
     crossing = sum(row["sums"][3] for row in rows.values()) - kernel
     recording = {
@@ -88,12 +89,20 @@ def counted(run: Run, counts: Counts, names: Sequence[str]) -> Run:
     return {**run, "probes": found, "recording": recording}
 
 
-def _differences(stamped: Mapping[str, Probe], calls: Mapping[str, int]) -> Iterator[str]:
+def _stamped(run: Run, key: Literal["calls", "errors"]) -> Counter[str]:
+    """Add up what the kernel's recorder gave.  It has a second row for the calls that slept."""
+    found: Counter[str] = Counter()
+    for name, row in run.get("probes", {}).items():
+        if "calls" in row:
+            found[name.removesuffix(":slept")] += int(row.get(key, 0))
+    return found
+
+
+def _differences(theirs: Mapping[str, int], calls: Mapping[str, int]) -> Iterator[str]:
     """Hold the calls against the kernel's recorder.
 
     That one knows a syscall by its number, even if it was refused, and we by its handler.
     """
-    theirs = {name: int(row["calls"]) for name, row in stamped.items()}
     for name in sorted(theirs.keys() & calls.keys()):
         if theirs[name] < calls[name]:
             yield f"{name} was stamped {theirs[name]} times, and counted {calls[name]} times"
@@ -105,7 +114,7 @@ def _differences(stamped: Mapping[str, Probe], calls: Mapping[str, int]) -> Iter
         yield f"{all_theirs} syscalls were stamped, and {ours} counted"
 
 
-def _row(row: Mapping[str, Any], stamped: Probe | None) -> Probe:
+def _row(row: Mapping[str, Any], errors: int | None) -> Probe:
     calls = row["calls"]
     spans: dict[str, Span] = {}
     for name, total, squares in zip(_SPANS, row["sums"], row["squares"], strict=True):
@@ -113,7 +122,5 @@ def _row(row: Mapping[str, Any], stamped: Probe | None) -> Probe:
         deviation = math.sqrt(max(0, squares - total * mean) / max(1, calls - 1))
         net = round(mean, 4)
         spans[name] = {"estimate": net, "net_mean": net, "net_stddev": round(deviation, 4)}
-    found: Probe = {"calls": calls, "samples": calls, "spans": spans}
-    if stamped and "errors" in stamped:
-        return {**found, "errors": stamped["errors"]}
-    return found
+    found: Probe = {"calls": calls, "samples": calls, "dropped": {}, "spans": spans}
+    return found if errors is None else {**found, "errors": errors}

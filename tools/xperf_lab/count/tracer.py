@@ -46,6 +46,7 @@ class Tracer:
         for name, site, paths in self._paths(run, counts):
             cuts = [(raw, assemble.cut(arch, decoder, site, raw.stays)) for raw in paths]
             witness.hold(name, run["probes"][name], site, cuts)
+            cuts = without_preempted(cuts)
             trace = self._trace(site, [(cut, raw.count) for raw, cut in cuts])
             witness.hold_points(name, run["probes"][name], trace)
             yield name, trace, _apart(trace, cuts)
@@ -108,6 +109,23 @@ class Tracer:
         if conditions := self._measurement.placed().conditions:
             environment["with"] = ",".join(sorted(map(str, conditions)))
         return environment
+
+
+def without_preempted(paths: list[tuple[RawPath, Cut]]) -> list[tuple[RawPath, Cut]]:
+    """Drop the crossings that lost their CPU by accident, as xperf does where it has stamps.
+
+    It is no accident if most of them do, or if the handler itself has called the scheduler.
+    """
+
+    def is_preempted(raw: RawPath, cut: Cut) -> bool:
+        if cut.stamped or not raw.switched:
+            return False
+        steps = zip(cut.steps, cut.spans, strict=True)
+        return not any(step.symbol == "schedule" and span == "handler" for step, span in steps)
+
+    kept = [path for path in paths if not is_preempted(*path)]
+    is_most = 2 * sum(raw.count for raw, _ in kept) > sum(raw.count for raw, _ in paths)
+    return kept if is_most else paths
 
 
 def _apart(trace: Trace, paths: Iterable[tuple[RawPath, Cut]]) -> Apart:

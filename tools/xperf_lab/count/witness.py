@@ -85,7 +85,7 @@ def _differences(probe: Probe, site: Site, paths: Sequence[tuple[RawPath, Cut]])
     # The loop's u2k starts at its latest read of the counter, and the plugin's at its first.
     left_out = (*NOT_COUNTED, "u2k", "total") if site.interrupt else NOT_COUNTED
     # While a probe sleeps, the counter may run on without instructions.  Stamps leave that out.
-    may_idle = any(raw.others and not cut.stamped for raw, cut in paths)
+    may_idle = any(raw.switched and not cut.stamped for raw, cut in paths)
     for name, span in probe["spans"].items():
         stamped, counted = span.get("mean"), sums[traced_name(name)] / samples
         if name in left_out or stamped is None or (may_idle and stamped > counted):

@@ -187,6 +187,8 @@ void follow_block(unsigned int index, struct block *block, uint64_t count)
 		code_mark(block);
 	if (cpu->step.block)
 		finish_step(cpu, block);
+	if (cpu->next_task && cpu->task)
+		paths_switch(cpu->task);
 	if (cpu->next_task || !cpu->task)
 		cpu->task = task_of(cpu->next_task);
 	cpu->next_task = 0;

@@ -22,6 +22,7 @@ struct turns {
 
 struct path {
 	uint32_t probe;
+	bool switched;		/* the task has left its CPU, perhaps within an interrupt */
 	size_t length;
 	struct turns *steps;
 	unsigned int waiting;	/* windows that took it, and may yet be kept */
@@ -123,6 +124,8 @@ static int compare_paths(const void *left, const void *right)
 
 	if (a->probe != b->probe)
 		return a->probe < b->probe ? -1 : 1;
+	if (a->switched != b->switched)
+		return a->switched - b->switched;
 	if (a->length != b->length)
 		return a->length < b->length ? -1 : 1;
 	return memcmp(a->steps, b->steps, a->length * sizeof(struct turns));
@@ -131,7 +134,11 @@ static int compare_paths(const void *left, const void *right)
 static struct path *remembered(const struct path *taken)
 {
 	struct path **known = tfind(taken, &distinct, compare_paths);
-	struct path path = { .probe = taken->probe, .length = taken->length };
+	struct path path = {
+		.probe = taken->probe,
+		.switched = taken->switched,
+		.length = taken->length,
+	};
 	size_t gaps_size = (path.length + 1) * sizeof(uint64_t);
 
 	if (!known) {
@@ -208,6 +215,12 @@ void paths_enter(const struct task *task)
 		return;
 	window.stay = window.path.length;
 	append((struct turns){ 0 });
+}
+
+void paths_switch(const struct task *task)
+{
+	if (task == window.task)
+		window.path.switched = true;
 }
 
 /* This stay has turned out to be an interrupt, so its steps go back into the gap before it. */
@@ -300,6 +313,7 @@ static void write_path(const void *node, VISIT visit, int level)
 	if (visit != postorder && visit != leaf)
 		return;
 	fprintf(output, "%s{\"probe\":%u,\"windows\":%" PRIu64, separator, path->probe, path->windows);
+	fprintf(output, ",\"switched\":%s", path->switched ? "true" : "false");
 	fprintf(output, ",\"interrupts\":%" PRIu64 ",\"others\":%" PRIu64 ",\"steps\":[",
 		path->interrupts, path->others);
 	for (size_t i = 0; i < path->length; i++) {

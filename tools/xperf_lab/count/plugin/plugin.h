@@ -143,6 +143,7 @@ void follow_switch(unsigned int cpu, uint64_t key);
 void paths_limit(size_t steps);
 void paths_mark(const struct task *task, const struct mark *mark, uint64_t time);
 void paths_enter(const struct task *task);
+void paths_switch(const struct task *task);
 void paths_user_interrupt(const struct task *task);
 void paths_step(const struct task *task, const struct step *step);
 void paths_write(FILE *out);
