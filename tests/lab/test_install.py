@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -28,7 +29,7 @@ def wheel(repo, tmp_path_factory):
     return folder / "site packages"
 
 
-@pytest.mark.parametrize("folder", ["patches", "kconfig", "studies", "xperf"])
+@pytest.mark.parametrize("folder", ["patches", "kconfig", "studies", "tools/deps", "xperf"])
 def test_the_wheel_carries_the_data(wheel, repo, folder):
     def contents(top):
         return {p.relative_to(top): p.read_bytes() for p in top.rglob("*") if p.is_file()}
@@ -107,6 +108,18 @@ def test_an_ubuntu_release_gets_what_it_alone_needs(install_deps, codename, last
     cat = f'[ "$1" = /etc/os-release ] && echo UBUNTU_CODENAME={codename} || /bin/cat "$@"'
     done = install_deps(**DEBIAN, id="echo 0", cat=cat)
     assert (done.returncode, done.stderr.endswith(f"--no-remove {last}\n")) == (0, True)
+
+
+@pytest.mark.parametrize(("apt_status", "status"), [(0, 0), (100, 3)])
+def test_the_wheel_installs_the_system_packages(wheel, install_deps, tmp_path, apt_status, status):
+    install_deps(**DEBIAN | {"apt_get": f'echo "$*"; exit {apt_status}'}, id="echo 0")
+    env = {"PATH": str(tmp_path / "bin"), "PYTHONPATH": str(wheel)}
+    words = ["-S", "-m", "xperf_lab", "setup", "--arch", "arm64", "--for", "bochs"]
+    done = run(sys.executable, *words, cwd=tmp_path, env=env)
+    packages = done.stderr.partition("--no-remove")[2].splitlines()[0].split()
+    assert {"gcc", "flex", "qemu-system-arm", "gcc-aarch64-linux-gnu", "bochs-term"} < {*packages}
+    assert [name for name in packages if re.match("python|qemu-system-x86", name)] == []
+    assert done.returncode == status
 
 
 def test_fedora_gets_its_own_packages(install_deps):

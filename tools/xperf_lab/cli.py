@@ -17,7 +17,7 @@ from xperf_lab.errors import FailedError, LabError, UnsupportedError
 
 COMMANDS = (
     "patch", "build", "run", "record", "trace", "compare", "bisect", "verify",
-    "box", "study", "import_", "report", "cache",
+    "box", "study", "import_", "report", "cache", "setup",
 )  # fmt: skip
 
 EPILOG = """\
