@@ -44,10 +44,12 @@ def test_it_records_and_does_entry_work_without_a_warning(
     recorded = ["/bin/stress", "5000"], ["/bin/subject", "family"], ["/bin/calls32"]
     commands = [
         *([vm.XPERF, "record", "--", *program] for program in recorded),
+        [vm.XPERF, "record", "--with", every, "--", "/bin/subject", "family"],
+        ["/bin/recorders"],
         vm.xperf_command(boot, ["--probe", "irq-timer,irq-ipi", "--detail", "--samples", "64"]),
         vm.xperf_command(boot, ["--with", every, "--samples", "64"]),
     ]
-    files = programs("stress", "subject") | compile_32("calls32")
+    files = programs("stress", "subject", "recorders") | compile_32("calls32")
     check_output(vm.run_guest(debug_kernel, boot, commands, files))
 
 

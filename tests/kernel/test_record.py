@@ -3,8 +3,8 @@
 
 import json
 import re
+import shutil
 import signal
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import pytest
 from tests.results.schema import checked_runs
 
 from xperf_lab import results, vm
-from xperf_lab.job import Workload, carry
+from xperf_lab.job import carry
 from xperf_lab.kernel import ARCHES, DEFAULT_LINE, KernelSpec, build
 
 pytestmark = pytest.mark.full
@@ -42,6 +42,12 @@ def medians(run, name):
     return {span: figures["p50"] for span, figures in run["probes"][name]["spans"].items()}
 
 
+def with_libraries(*names):
+    """This machine's programs, at their own paths."""
+    paths = [Path(shutil.which(name)) for name in names]
+    return {str(file): file for path in paths for file in (path, *carry.libraries(path))}
+
+
 @pytest.fixture(scope="module")
 def guest(stamped, boot_on, programs, check_output):
     def run(*commands, files=(), kernel=stamped, route="switch", **options):
@@ -67,7 +73,7 @@ def shared(guest, programs):
         "probed": [*probe, "-p", "syscall"],
         "refused": [SUBJECT, "nobody", *recording(SUBJECT, "getsid", "5")],
         "allowed": [SUBJECT, "perfmon", *recording(SUBJECT, "getsid", "5")],
-        "setuid": [SUBJECT, "setuid", "/bin/root"],
+        "setuid": [SUBJECT, "chmod", "4755", "/bin/root"],
         "gained": [SUBJECT, "perfmon", *recording("/bin/root", "say")],
     }
     files = {"/bin/root": programs("subject")[SUBJECT]}
@@ -105,9 +111,11 @@ def test_nops_in_a_handler_grow_that_span_by_their_number(guest, arch):
 
 
 @x86_only
-def test_the_counts_are_those_of_strace(guest, repo):
-    argv, files = carry.pack(Workload("ls", "ls -lR docs", ("docs", "strace")), repo, "x86_64")
-    ours, theirs = guest(recording(*argv), ["/bin/strace", "-c", "-f", *argv], files=files)
+def test_the_counts_are_those_of_strace(guest):
+    ls = shutil.which("ls")
+    argv = [shutil.which("sh"), "-c", f"{ls} -lR /usr; {ls} /nowhere; {SUBJECT} getsid 9"]
+    traced = [shutil.which("strace"), "-c", "-f", *argv]
+    ours, theirs = guest(recording(*argv), traced, files=with_libraries("sh", "ls", "strace"))
     rows = re.findall(r"^ *(?:[\d.]+ +){3}(\d+) +(?:(\d+) +)?(\w+)$", theirs.stderr, re.MULTILINE)
     expected = {f"sys:{name}": int(count) for count, _, name in rows if name != "total"}
     run = run_of(ours)
@@ -118,10 +126,10 @@ def test_the_counts_are_those_of_strace(guest, repo):
 
 @x86_only
 @one_line
-def test_perf_sees_the_same_crossings(guest, repo):
-    listen = f"perf record -q -o data -e xperf:xperf_crossing -- {' '.join(recording(SUBJECT))}"
-    workload = Workload("perf", f"{listen} getsid 25 >/dev/null; perf script -i data")
-    argv, files = carry.pack(workload, repo, "x86_64")
+def test_perf_sees_the_same_crossings(guest):
+    perf, files = shutil.which("perf"), with_libraries("sh", "perf")
+    listen = f"{perf} record -q -o data -e xperf:xperf_crossing -- {' '.join(recording(SUBJECT))}"
+    argv = [shutil.which("sh"), "-c", f"{listen} getsid 25 >/dev/null; {perf} script -i data"]
     ours, theirs = guest(recording(SUBJECT, "getsid", "25"), argv, files=files)
     print(theirs.stdout[-600:], theirs.stderr)
     entries = re.findall(r"xperf_crossing: .*\bnr=124 .*\bentry=(\d+)", theirs.stdout)
@@ -135,7 +143,7 @@ def test_output_signals_and_status_are_the_programs(guest):
     assert (said.status, said.stdout) == (7, "out as 0\n") and said.stderr.startswith("err\n")
     assert re.search(r"% time +calls +errors.*sys:write.*fixed part", said.stderr, re.DOTALL)
     assert crashed.status == plain.status != 0 and re.search(
-        r" 1 +0( +-){7} +sys:tgkill", crashed.stderr
+        r" 1 +0( +-){6} +sys:tgkill", crashed.stderr
     )
     assert signalled.status == 9
 
@@ -145,6 +153,7 @@ def test_lost_records_are_counted(guest):
     flooded, base = map(run_of, guest(command, [*command[:-1], "0"], accel="emulated", memory=128))
     seen, fixed = (sum(p.get("calls", 0) for p in r["probes"].values()) for r in (flooded, base))
     assert 0 < flooded["recording"]["lost"] < 200_000 and base["recording"]["lost"] == 0
+    assert (flooded["partial"], base["partial"]) == (True, False)
     assert abs(seen - fixed + flooded["recording"]["lost"] - 200_000) <= 2  # the stack moves
 
 
@@ -153,6 +162,7 @@ def test_it_takes_cap_perfmon_and_ends_where_privilege_is_gained(shared):
     assert (refused.status, refused.stdout) == (3, "") and "CAP_PERFMON" in refused.stderr
     assert calls(run_of(allowed), "sys:getsid") == 5
     assert gained.stdout.startswith("out as 0\n")
+    assert run_of(gained)["partial"]
     assert (run_of(gained)["recording"]["privileged"], calls(run_of(gained), "sys:write")) == (1, 0)
 
 
@@ -204,8 +214,7 @@ def test_the_lab_carries_a_program_and_gates_its_recording(stamped, lab, repo, t
 @one_line
 def test_a_compiler_finds_its_parts(stamped, lab, tmp_path):
     (tmp_path / "a.c").write_text("int answer = 42;")
-    cc1 = subprocess.check_output(["/usr/bin/gcc", "-print-prog-name=cc1"], text=True).strip()
-    options = ["--accel", "exact", "--file", "a.c", "--file", cc1, "-o", "out.json"]
+    options = ["--accel", "exact", "-o", "out.json"]
     done = lab("record", *options, "--", "gcc", "-nostdinc", "-S", "-o-", "a.c", cwd=tmp_path)
     assert done.returncode == 0 and ".long\t42" in done.stdout, done.stderr
     assert calls(results.load(tmp_path / "out.json")["runs"][0], "sys:execve") == 2
@@ -224,4 +233,6 @@ def test_a_study_records_a_program_in_each_variant(stamped, lab, tmp_path):
     assert done.returncode == 0 and "sys:read" in done.stdout, done.stderr
     runs = {run["variant"]: run for run in results.load(tmp_path / "out")["runs"]}
     assert calls(runs["on"], "sys:read") == calls(runs["off"], "sys:read") > 140
-    assert medians(runs["on"], "sys:read")["entry"] - medians(runs["off"], "sys:read")["entry"] == 4
+    on, off = (runs[name]["probes"]["sys:read"]["spans"] for name in ("on", "off"))
+    grown = [on[span]["net_mean"] - off[span]["net_mean"] for span in ("entry", "exit")]
+    assert grown == pytest.approx([4, 6], abs=0.5)

@@ -45,6 +45,9 @@ void arch_spin(uint64_t turns);
 /* A syscall that comes back as the stubs do.  An error is its number, negated. */
 long arch_syscall(long nr, const long arg[SYSCALL_ARGS]);
 
+/* Makes a syscall without arguments @count times, which must not be 0. */
+void arch_call_loop(long nr, uint64_t count);
+
 /* Takes the line at @address out of every cache, and waits until it is. */
 void arch_flush(const void *address);
 

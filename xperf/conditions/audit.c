@@ -7,6 +7,7 @@
  * xperf ends, however that happens.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -61,7 +62,7 @@ static int add_rule(int fd, const struct audit_rule_data *rule)
 {
 	int ends[2];
 
-	if (pipe(ends))
+	if (pipe2(ends, O_CLOEXEC))
 		return errno;
 	keeper = fork_helper();
 	if (!keeper) {

@@ -56,11 +56,11 @@ static const char *rseq_start(void)
 	return NULL;
 }
 
-static const char *count_tracepoint(const char *name)
+static const char *count_tracepoint(const char *name, bool inherit)
 {
 	const char *id = sysfs_read("/sys/kernel/tracing/events/raw_syscalls/%s/id", name) ?:
 			 sysfs_read("/sys/kernel/debug/tracing/events/raw_syscalls/%s/id", name);
-	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT };
+	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT, .inherit = inherit };
 	int fd;
 
 	if (!id)
@@ -74,6 +74,11 @@ static const char *count_tracepoint(const char *name)
 	return perf_count(fd) ? NULL : format("raw_syscalls:%s does not fire", name);
 }
 
+static const char *tracepoints_start(bool inherit)
+{
+	return count_tracepoint("sys_enter", inherit) ?: count_tracepoint("sys_exit", inherit);
+}
+
 static const char *start(enum condition condition, const struct conditions *with,
 			 const struct counter *counter)
 {
@@ -85,7 +90,7 @@ static const char *start(enum condition condition, const struct conditions *with
 	case WITH_RSEQ:
 		return rseq_start();
 	case WITH_TRACEPOINTS:
-		return count_tracepoint("sys_enter") ?: count_tracepoint("sys_exit");
+		return tracepoints_start(false);
 	case WITH_SECCOMP:
 		return seccomp_start(&with->filter, counter);
 	default:
@@ -93,20 +98,33 @@ static const char *start(enum condition condition, const struct conditions *with
 	}
 }
 
+static void require(enum condition condition, const char *why_not)
+{
+	if (why_not)
+		die(EXIT_UNSUPPORTED, "cannot measure with %s: %s", condition_names[condition],
+		    why_not);
+}
+
 void conditions_start(const struct conditions *with, const struct counter *counter,
 		      const char *no_split)
 {
 	for (int i = 0; i < WITH_COUNT; i++) {
-		const char *why;
-
 		if (!(with->set & BIT(i)))
 			continue;
 		if (no_split && (probe_flags[i] & RAISED_WORK))
-			why = format("it needs kernel stamps, but %s", no_split);
-		else
-			why = start(i, with, counter);
-		if (why)
-			die(EXIT_UNSUPPORTED, "cannot measure with %s: %s",
-			    condition_names[i], why);
+			require(i, format("it needs kernel stamps, but %s", no_split));
+		require(i, start(i, with, counter));
 	}
+}
+
+void conditions_prepare_program(const struct conditions *with)
+{
+	if (with->set & BIT(WITH_AUDIT))
+		require(WITH_AUDIT, audit_start());
+	if (with->set & BIT(WITH_RSEQ))
+		require(WITH_RSEQ, rseq_start());
+	if (with->set & BIT(WITH_TRACEPOINTS))
+		require(WITH_TRACEPOINTS, tracepoints_start(true));
+	if (with->set & BIT(WITH_SECCOMP))
+		require(WITH_SECCOMP, seccomp_obstacle(&with->filter));
 }

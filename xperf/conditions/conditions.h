@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The entry and exit work of real systems, put in force for this process alone. */
+/* The entry and exit work of real systems, put in force for xperf or for a program that it runs. */
 #ifndef XPERF_CONDITIONS_H
 #define XPERF_CONDITIONS_H
 
@@ -32,6 +32,12 @@ extern const char * const condition_names[];
 void conditions_start(const struct conditions *with, const struct counter *counter,
 		      const char *no_split);
 
+/*
+ * For a program, with its threads and children: all but the tracer and the filter,
+ * which its own process must start.  Call it before the fork.  It exits if it fails.
+ */
+void conditions_prepare_program(const struct conditions *with);
+
 /* The XPERF_PROBE_* flags that probes then need */
 uint32_t conditions_flags(const struct conditions *with);
 
@@ -45,9 +51,12 @@ void seccomp_read(const char *path, struct sock_fprog *filter);
 const char *seccomp_digest(const struct sock_fprog *filter);
 
 /* These return why they failed, or NULL. */
+const char *seccomp_obstacle(const struct sock_fprog *filter);
 const char *seccomp_start(const struct sock_fprog *filter, const struct counter *counter);
+const char *seccomp_bind_program(const struct sock_fprog *filter);
 const char *audit_start(void);
 const char *tracer_start(void);
+const char *tracer_start_for_program(void);
 
 /* Waking a tracer on another CPU is other work, so it moves with the probes. */
 void tracer_follow(void);

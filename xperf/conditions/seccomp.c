@@ -168,15 +168,23 @@ static struct sock_fprog for_probes_only(const struct sock_fprog *filter,
 	return program;
 }
 
-const char *seccomp_start(const struct sock_fprog *filter, const struct counter *counter)
+const char *seccomp_obstacle(const struct sock_fprog *filter)
 {
-	struct sigaction action = { .sa_sigaction = on_forbidden, .sa_flags = SA_SIGINFO };
-	struct sock_fprog program = { ARRAY_SIZE(allow_all), allow_all };
-
 	if (prctl(PR_GET_SECCOMP) < 0)
 		return "this kernel lacks CONFIG_SECCOMP";
 	if (is_foreign(filter))
 		return format("the filter is for another architecture than %s", arch_name);
+	return NULL;
+}
+
+const char *seccomp_start(const struct sock_fprog *filter, const struct counter *counter)
+{
+	struct sigaction action = { .sa_sigaction = on_forbidden, .sa_flags = SA_SIGINFO };
+	struct sock_fprog program = { ARRAY_SIZE(allow_all), allow_all };
+	const char *obstacle = seccomp_obstacle(filter);
+
+	if (obstacle)
+		return obstacle;
 	if (filter->len)
 		program = for_probes_only(filter, counter);
 	sigaction(SIGSYS, &action, NULL);
@@ -185,4 +193,19 @@ const char *seccomp_start(const struct sock_fprog *filter, const struct counter 
 		return format("the kernel refuses the filter: %s", strerror(errno));
 	return prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER ? NULL :
 	       "the kernel does not report the filter that it accepted";
+}
+
+/* Nothing is read back, since the filter may forbid that. */
+const char *seccomp_bind_program(const struct sock_fprog *filter)
+{
+	const struct sock_fprog own = { ARRAY_SIZE(allow_all), allow_all };
+	const struct sock_fprog *program = filter->len ? filter : &own;
+
+	/* Root needs no promise, and its program can then still run a set-uid one. */
+	if (!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program))
+		return NULL;
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program))
+		return format("the kernel refuses the filter: %s", strerror(errno));
+	return NULL;
 }

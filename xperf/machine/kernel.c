@@ -112,6 +112,8 @@ void kernel_query(struct kernel_support *support)
 	else if (errno == EPERM)
 		refuse(support, "stamps need CAP_PERFMON",
 		       "run as root, or: setcap cap_perfmon+ep PATH-TO-XPERF");
+	else if (errno == EBUSY)
+		refuse(support, "xperf is itself being recorded", "run it outside 'xperf record'");
 	else
 		refuse(support, format("the kernel refuses to arm: %s", strerror(errno)),
 		       "use the xperf that came with the kernel's patches");
@@ -133,9 +135,23 @@ void kernel_asleep(struct xperf_asleep *asleep)
 	xperf_call(XPERF_OP_ASLEEP, asleep, sizeof(*asleep));
 }
 
-bool kernel_record(void)
+int kernel_recorder(uint32_t records)
 {
-	return !xperf_call(XPERF_OP_RECORD, NULL, 0);
+	struct xperf_rings rings = { .records = records };
+
+	return xperf_call(XPERF_OP_RECORDER, &rings, sizeof(rings));
+}
+
+int kernel_follow(int recorder, int pidfd, uint32_t flags)
+{
+	struct xperf_follow follow = { .recorder = recorder, .pidfd = pidfd, .flags = flags };
+
+	return xperf_call(XPERF_OP_FOLLOW, &follow, sizeof(follow));
+}
+
+int kernel_finish(struct xperf_finish *finish)
+{
+	return xperf_call(XPERF_OP_FINISH, finish, sizeof(*finish));
 }
 
 int kernel_caches_off(double seconds)

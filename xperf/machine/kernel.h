@@ -27,8 +27,10 @@ void kernel_arm(const struct stub *stub, uint32_t event, uint32_t flags);
 void kernel_disarm(void);
 void kernel_asleep(struct xperf_asleep *asleep);
 
-/* For this thread and all that it starts; false with errno set if it is refused. */
-bool kernel_record(void);
+/* These three return what the kernel does, and -1 with errno set if it refuses. */
+int kernel_recorder(uint32_t records);
+int kernel_follow(int recorder, int pidfd, uint32_t flags);
+int kernel_finish(struct xperf_finish *finish);
 
 /* Returns a descriptor whose closing ends it early.  Exits if it is refused. */
 int kernel_caches_off(double seconds);

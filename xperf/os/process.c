@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "os/process.h"
@@ -37,16 +36,21 @@ pid_t fork_child(void)
 	return child;
 }
 
+void become_helper(void)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	setsid();
+}
+
 pid_t fork_helper(void)
 {
 	pid_t child = fork_child();
-	sigset_t all;
 
-	if (!child) {
-		sigfillset(&all);
-		sigprocmask(SIG_SETMASK, &all, NULL);
-		setsid();
-	}
+	if (!child)
+		become_helper();
 	return child;
 }
 
@@ -57,14 +61,4 @@ void *map_shared(size_t size)
 	if (memory == MAP_FAILED)
 		die(EXIT_FAILED, "cannot map %zu bytes: %s", size, strerror(errno));
 	return memory;
-}
-
-void raise_file_limit(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit))
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
 }

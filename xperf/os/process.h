@@ -17,11 +17,9 @@ pid_t fork_child(void);
 
 /* One that no signal to xperf or its group disturbs */
 pid_t fork_helper(void);
+void become_helper(void);
 
 /* Zeroed memory that children share */
 void *map_shared(size_t size);
-
-/* As far as is allowed */
-void raise_file_limit(void);
 
 #endif

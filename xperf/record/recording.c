@@ -1,43 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <math.h>
 #include <stdlib.h>
-#include <sys/wait.h>
+#include <string.h>
 
-#include "collect/net.h"
-#include "os/syscalls.h"
-#include "record/program.h"
 #include "record/recording.h"
-#include "util.h"
-
-#define AWAKE_SPANS	(BIT(SPAN_ENTRY) | BIT(SPAN_HANDLER) | BIT(SPAN_EXIT))
-/* The first of the errors that only the kernel sees */
-#define ERESTARTSYS	512
-
-/* After the syscalls' own kinds.  Numbers past every table share one, which bounds the memory. */
-enum { KIND_OTHER = SYSCALL_LIMIT, KIND_FAULT, KINDS };
-
-/* By whether the call is a 32-bit one, its kind, and whether it slept */
-static struct tally {
-	struct row row;
-	struct series series;
-} *tallies[2][KINDS][2];
-
-static struct recording recording;
-static const struct clock *recording_clock;
-
-void recording_settings(struct settings *settings)
-{
-	settings->probes[0] = probe_find("syscall");
-	settings->probes[1] = probe_find("fault");
-	settings->probe_count = 2;
-	settings->detail = settings->net = true;
-	settings->split = SPLIT_DEMANDED;
-}
-
-const struct probe_result *recording_probe(const struct run *run, uint32_t event)
-{
-	return event == XPERF_EVENT_FAULT ? &run->results[1] : &run->results[0];
-}
 
 void recording_require(const struct run *run)
 {
@@ -47,151 +12,111 @@ void recording_require(const struct run *run)
 	if (!info->tracepoint)
 		die(EXIT_UNSUPPORTED, "record needs a kernel with tracepoints (CONFIG_EVENT_TRACING); "
 		    "'xperf-lab record' builds one");
+	if (!(info->flags & XPERF_INFO_RECORDER))
+		die(EXIT_UNSUPPORTED, "this kernel's xperf patches have no recorder; "
+		    "rebuild it with the patches that came with this xperf");
 	if (info->counter == XPERF_COUNTER_PMCCNTR)
 		die(EXIT_UNSUPPORTED, "the cycle counter does not follow a program; boot with xperf=on");
 }
 
-static struct tally *tally_of(const struct xperf_crossing *c)
+static const struct baseline *baseline_of(const struct recording *recording, const struct row *row)
 {
-	bool compat = c->flags & XPERF_CROSSING_COMPAT, slept = c->flags & XPERF_CROSSING_SLEPT;
-	int kind = c->event == XPERF_EVENT_FAULT ? KIND_FAULT :
-		   c->nr < 0 || c->nr >= SYSCALL_LIMIT ? KIND_OTHER : c->nr;
-	struct tally **tally = &tallies[compat][kind][slept];
-
-	if (!*tally) {
-		const char *name = kind == KIND_FAULT ? "page-fault" :
-				   format("sys%s:%s", compat ? "32" : "",
-					  kind == KIND_OTHER ? "other" :
-					  syscall_name(kind, compat));
-
-		*tally = zalloc(sizeof(**tally));
-		(*tally)->row = (struct row){
-			.name = slept ? format("%s:slept", name) : name,
-			.event = c->event,
-			.compat = compat,
-		};
-		recording.row_count++;
-	}
-	return *tally;
+	return row->event == XPERF_EVENT_FAULT ? &recording->baselines.fault :
+						 &recording->baselines.syscall;
 }
 
-static void add(struct tally *tally, const struct xperf_crossing *c)
+/* No probe makes a 32-bit call. */
+static double correction(const struct recording *recording, const struct row *row, enum span span)
 {
-	struct sample sample = {
-		.spans = AWAKE_SPANS | BIT(SPAN_TOTAL) |
-			 (c->flags & XPERF_CROSSING_SLEPT ? BIT(SPAN_ASLEEP) : 0),
-		.value = {
-			[SPAN_ENTRY] = c->entry,
-			[SPAN_HANDLER] = c->handler,
-			[SPAN_EXIT] = c->exit,
-			[SPAN_TOTAL] = c->handler + c->entry + c->exit,
-			[SPAN_ASLEEP] = c->asleep,
-		},
-	};
-
-	tally->row.calls++;
-	if (syscall_error(c->result))
-		tally->row.errors++;
-	clock_to_units(recording_clock, &sample);
-	if (c->flags & XPERF_CROSSING_UNFINISHED)
-		tally->series.dropped[DROP_INCOMPLETE]++;
-	else if (c->entry < 0 || c->handler < 0 || c->exit < 0)
-		tally->series.dropped[DROP_SCHEDULED]++;
-	else
-		series_count(&tally->series, &sample);
+	if (row->compat || span == SPAN_ASLEEP)
+		return NAN;
+	return baseline_of(recording, row)->correction[span];
 }
 
-static void take(const struct xperf_crossing *c)
+double recording_net_correction(const struct recording *recording, const struct row *row,
+				enum span span)
 {
-	/* A call that its task's death cut short is none, as for strace. */
-	bool cut_short = (c->flags & XPERF_CROSSING_UNFINISHED) &&
-			 syscall_error(c->result) >= ERESTARTSYS;
-
-	if (c->flags & XPERF_CROSSING_PRIVILEGED)
-		recording.privileged++;
-	else if (c->flags & XPERF_CROSSING_UNSUPPORTED)
-		recording.unsupported++;
-	else if (cut_short)
-		recording.unfinished++;
-	else
-		add(tally_of(c), c);
+	return recording->baselines.net ? correction(recording, row, span) : NAN;
 }
 
-static int by_time(const void *left, const void *right)
+double recording_mean(const struct recording *recording, const struct row *row, enum span span)
 {
-	const struct summary *a = &((const struct row *)left)->summary;
-	const struct summary *b = &((const struct row *)right)->summary;
-	double more = b->span[SPAN_TOTAL].mean * b->samples - a->span[SPAN_TOTAL].mean * a->samples;
+	double mean = row->summary.span[span].mean;
 
-	return (more > 0) - (more < 0);
+	if (!(row->summary.spans & BIT(span)))
+		return NAN;
+	if (isnan(correction(recording, row, SPAN_TOTAL)) || span == SPAN_ASLEEP)
+		return mean;
+	return mean + correction(recording, row, span);
 }
 
-static void finish_rows(const struct clock *clock)
+double recording_cost(const struct recording *recording, const struct row *row)
 {
-	struct tally **all = &tallies[0][0][0];
-	struct row *row = zalloc((recording.row_count + 1) * sizeof(*row));
+	return row->summary.samples ? row->calls * recording_mean(recording, row, SPAN_TOTAL) : 0;
+}
 
-	recording.rows = row;
-	for (size_t i = 0; i < sizeof(tallies) / sizeof(*all); i++) {
-		if (!all[i])
+static int by_cost(const void *left, const void *right, void *recording)
+{
+	const struct row *a = left, *b = right;
+	double more = recording_cost(recording, b) - recording_cost(recording, a);
+
+	if (more)
+		return more > 0 ? 1 : -1;
+	return strcmp(a->name, b->name);
+}
+
+/* @between is the time between crossings, which holds the ends of each. */
+static struct totals add_up(const struct recording *recording, double between)
+{
+	const struct rows *rows = &recording->rows;
+	struct totals totals = { .net = recording->baselines.net };
+	double gaps = recording->lost * recording->baselines.syscall.gap;
+
+	for (const struct row *row = rows->list; row < rows->list + rows->count; row++) {
+		double handlers;
+
+		if (!isnan(baseline_of(recording, row)->gap))
+			gaps += row->calls * baseline_of(recording, row)->gap;
+		if (!row->summary.samples)
 			continue;
-		*row = all[i]->row;
-		series_summarize_counted(&all[i]->series, clock_is_real(clock) ? clock->step : 0,
-					 &row++->summary);
-		free(all[i]);
+		if (isnan(correction(recording, row, SPAN_TOTAL)))
+			totals.net = false;
+		handlers = row->calls * recording_mean(recording, row, SPAN_HANDLER);
+		totals.kernel += handlers;
+		totals.crossing += recording_cost(recording, row) - handlers;
 	}
-	qsort(recording.rows, recording.row_count, sizeof(*row), by_time);
+	/* A program that does nothing but cross comes out on either side of 0. */
+	totals.user = between < gaps ? 0 : between - gaps;
+	return totals;
 }
 
-struct recording *recording_make(const struct run *run, const char *path, char * const *command,
-				 const struct cpu_list *cpus)
+void recording_update(struct recording *recording, const struct clock *clock,
+		      const struct xperf_finish *end)
 {
-	struct rings rings = { .take = take };
-	int status;
+	struct rows *rows = &recording->rows;
 
-	recording_clock = &run->clock;
-	status = program_run(path, command, cpus, &run->machine.support.info, &rings);
-	recording.lost = rings_close(&rings);
-	recording.command = command;
-	recording.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-	recording.status = recording.signal ? 128 + recording.signal : WEXITSTATUS(status);
-	finish_rows(&run->clock);
-	return &recording;
-}
-
-double recording_fixed(const struct run *run, uint32_t event, uint32_t spans)
-{
-	const struct probe_result *probe = recording_probe(run, event);
-	double sum = probe->summary.samples ? 0 : NAN;
-
-	for_each_span(span, spans & probe->summary.spans) {
-		double value = probe->net.span[span].value;
-
-		sum += isnan(value) ? probe->summary.span[span].estimate.value : value;
+	free(rows->list);
+	*rows = rows_summarize();
+	qsort_r(rows->list, rows->count, sizeof(*rows->list), by_cost, recording);
+	if (end) {
+		recording->lost = end->lost;
+		recording->declined = end->declined;
 	}
-	return sum;
+	recording->totals = add_up(recording, end ? (double)end->user / clock->per_unit : NAN);
 }
 
-double recording_time(const struct run *run, const struct row *row, uint32_t spans)
+const char *recording_cut_short(const struct recording *recording)
 {
-	double own = isnan(run->clock.empty_span) ? 0 : run->clock.empty_span, sum = 0;
-
-	for_each_span(span, spans & AWAKE_SPANS)
-		sum += (row->summary.span[span].mean - own) * row->summary.samples;
-	/* No probe makes a 32-bit call. */
-	if ((spans & FIXED_SPANS) && !row->compat)
-		sum += recording_fixed(run, row->event, spans & FIXED_SPANS) * row->summary.samples;
-	return sum;
-}
-
-double recording_share(const struct run *run)
-{
-	const struct recording *made = run->recording;
-	double all = 0, handlers = 0;
-
-	for (const struct row *row = made->rows; row < made->rows + made->row_count; row++) {
-		all += recording_time(run, row, ~0U);
-		handlers += recording_time(run, row, BIT(SPAN_HANDLER));
-	}
-	return all ? 1 - handlers / all : NAN;
+	if (recording->signal)
+		return format("the program was ended by a signal (%s)",
+			      strsignal(recording->signal));
+	if (recording->rows.privileged)
+		return "an exec gained privilege, and was not followed";
+	if (recording->rows.unsupported)
+		return "this kernel cannot follow 32-bit code, so the recording ends where that began";
+	if (recording->declined)
+		return "a thread had a probe or another recorder, and was not followed";
+	if (recording->lost)
+		return "records were lost, as xperf did not get to read them in time";
+	return NULL;
 }

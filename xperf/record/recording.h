@@ -1,55 +1,52 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Every syscall and page fault of one program, by kind. */
+/* Every syscall and page fault of one program, and what they come to. */
 #ifndef XPERF_RECORDING_H
 #define XPERF_RECORDING_H
 
-#include "collect/run.h"
-#include "os/cpus.h"
+#include <sys/types.h>
 
-/* What cannot be stamped in a program, and is taken from a probe of the same event */
-#define FIXED_SPANS	(BIT(SPAN_U2K) | BIT(SPAN_EXIT_ASM) | BIT(SPAN_EXIT_PAGETABLE) | \
-			 BIT(SPAN_K2U))
+#include "record/baseline.h"
+#include "record/rows.h"
 
-struct row {
-	const char *name;
-	uint32_t event;
-	bool compat;
-	uint64_t calls, errors;
-	struct summary summary;
+/* The program's time on a CPU, in the clock's unit */
+struct totals {
+	double user, kernel, crossing;
+	bool net;
 };
 
 struct recording {
 	char * const *command;
-	int status;		/* as a shell gives it */
+	pid_t pid;		/* of a process that was already running, or 0 */
+	double seconds;		/* for which that one was recorded */
+	int status;		/* as a shell gives it, or -1 if there is none */
 	int signal;		/* that killed the program, or 0 */
-	uint64_t lost;		/* records that found their ring full */
-	uint64_t unfinished;	/* calls that the death of their thread cut short */
-	uint64_t privileged;	/* execs that gained privilege, where it ended */
-	uint64_t unsupported;	/* 32-bit programs that the kernel cannot follow */
-	unsigned int row_count;
-	struct row *rows;	/* by time, the most first */
-};
+	struct baselines baselines;
 
-/* Sets the probes that give the fixed part. */
-void recording_settings(struct settings *settings);
+	/* recording_update() fills in the rest. */
+	struct rows rows;	/* by cost, the most first */
+	uint64_t lost;		/* records that found their ring full */
+	uint64_t declined;	/* threads that had a probe or another recorder */
+	struct totals totals;
+};
 
 /* Exits unless this prepared run's kernel can record. */
 void recording_require(const struct run *run);
 
-/* Runs the program, once @run has been measured. */
-struct recording *recording_make(const struct run *run, const char *path, char * const *command,
-				 const struct cpu_list *cpus);
+/* From what has been tallied.  @end is NULL while the recorder runs: user code is then unknown. */
+void recording_update(struct recording *recording, const struct clock *clock,
+		      const struct xperf_finish *end);
 
-/* The probe whose FIXED_SPANS stand for those of @event */
-const struct probe_result *recording_probe(const struct run *run, uint32_t event);
+/* Why the rows are not those of the whole program, or NULL */
+const char *recording_cut_short(const struct recording *recording);
 
-/* One of its spans, net where that is known.  0 if the kernel has no such part. */
-double recording_fixed(const struct run *run, uint32_t event, uint32_t spans);
+/* What makes one of a row's spans net, or NAN if nothing can */
+double recording_net_correction(const struct recording *recording, const struct row *row,
+				enum span span);
 
-/* The time of a row's calls in some spans, likewise */
-double recording_time(const struct run *run, const struct row *row, uint32_t spans);
+/* A span's mean, corrected as far as is known; NAN if no call was timed */
+double recording_mean(const struct recording *recording, const struct row *row, enum span span);
 
-/* Of the program's kernel time, what is not in handlers; NAN if there is none */
-double recording_share(const struct run *run);
+/* Its calls times its mean total */
+double recording_cost(const struct recording *recording, const struct row *row);
 
 #endif

@@ -112,6 +112,12 @@ WRAP(long, syscall, long number)
 	return fail(ENOSYS);
 }
 
+void arch_call_loop(long nr, uint64_t count)
+{
+	while (count--)
+		arch_syscall(nr, (const long[SYSCALL_ARGS]){ 0 });
+}
+
 /* The clock is read 30 ns after the call, and 50 ns before it returns. */
 long arch_syscall(long nr, const long arg[SYSCALL_ARGS])
 {

@@ -96,10 +96,11 @@ RUN = _keys(
     stamps=_keys(figures="available used", texts="reason remedy"),
     settings=_keys(figures="samples time detail working_set caches_off", texts="with"),
     recording=_keys(
-        figures="status crossing_share lost unfinished privileged unsupported",
+        figures="status seconds crossing_share lost unfinished privileged unsupported",
         texts="cut_short",
         apart=_keys(figures="thunks interrupts"),
         totals=_keys(figures="kernel crossing user"),
+        unstamped=dict.fromkeys(("syscall", "fault"), _keys(figures="u2k exit k2u")),
     ),
     probes=Each(Kind.NAME, _PROBE),
     skipped=Each(Kind.NAME, Kind.TEXT),

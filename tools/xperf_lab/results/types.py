@@ -123,6 +123,8 @@ class Totals(TypedDict, total=False):
 
 class Recording(TypedDict, total=False):
     command: ReadOnly[list[str]]
+    pid: ReadOnly[int]
+    seconds: ReadOnly[float]
     status: ReadOnly[int]
     apart: ReadOnly[Apart]
     crossing_share: ReadOnly[float | None]
@@ -132,6 +134,7 @@ class Recording(TypedDict, total=False):
     unsupported: ReadOnly[int]
     cut_short: ReadOnly[str]
     totals: ReadOnly[Totals]
+    unstamped: ReadOnly[dict[str, dict[str, float]]]
 
 
 class StudyMark(TypedDict, total=False):
