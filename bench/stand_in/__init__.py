@@ -97,6 +97,20 @@ class Variant:
         return [f"-D{name}={value}" for name, value in values.items()]
 
 
+@dataclass(frozen=True)
+class Addition:
+    """More of the series than the probes need, and what stands in for the rest of it."""
+
+    series_sources: tuple[str, ...] = ()
+    kernel_sources: tuple[Path, ...] = ()
+    program_sources: tuple[Path, ...] = ()
+    wrapped: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()  # for every file, xperf's too
+
+
+NOTHING_MORE = Addition()
+
+
 def broken_variants(machine: str) -> list[Variant]:
     """Return the instruments that xperf check must fail."""
     return [
@@ -106,7 +120,9 @@ def broken_variants(machine: str) -> list[Variant]:
     ]
 
 
-def build(variants: Sequence[Variant], machine: str, folder: Path) -> Path:
+def build(
+    variants: Sequence[Variant], machine: str, folder: Path, more: Addition = NOTHING_MORE
+) -> Path:
     """Return an xperf whose syscall probes cross into these variants. One is named "sound"."""
     compiler = f"{machine}-linux-gnu-gcc"
     if not shutil.which(compiler):
@@ -117,12 +133,13 @@ def build(variants: Sequence[Variant], machine: str, folder: Path) -> Path:
 
     def add(source: Path, tree: Path, macros: Sequence[str]) -> None:
         objects.append(folder / f"{len(objects)}.o")
-        folders = [tree / name for name in ("include", *arch.includes, "empty")]
+        folders = [tree / name for name in ("include", "kernel", *arch.includes, "empty")]
         includes = [f"-I{path}" for path in (HERE, HERE / arch.folder, *folders)]
-        options = [*FLAGS, *macros, *includes, "-include", "kernel.h"]
+        options = [*FLAGS, *more.flags, *macros, *includes, "-include", "kernel.h"]
         subprocess.run([compiler, *options, "-c", source, "-o", objects[-1]], check=True)
 
-    core = [series / "kernel" / name for name in SERIES_SOURCES]
+    core = [series / "kernel" / name for name in (*SERIES_SOURCES, *more.series_sources)]
+    core += more.kernel_sources
     for source in (*core, HERE / "kernel.c", HERE / arch.folder / "machine.c"):
         add(source, series, ["-DCONFIG_XPERF"])
     for number, variant in enumerate(variants):
@@ -132,9 +149,10 @@ def build(variants: Sequence[Variant], machine: str, folder: Path) -> Path:
         for name in ("entry.S", "syscall.c"):
             add(HERE / arch.folder / name, tree, variant.macros(number))
 
-    wraps = [f"-Wl,--wrap={name}" for name in WRAPPED]
-    extra = " ".join(map(str, [HERE / "probes.c", *objects, *wraps]))
-    variables = [f"CC={compiler}", f"CPPFLAGS=-include {HERE}/crossing.h", f"LDFLAGS={extra}"]
+    wraps = [f"-Wl,--wrap={name}" for name in (*WRAPPED, *more.wrapped)]
+    extra = " ".join(map(str, [HERE / "probes.c", *more.program_sources, *objects, *wraps]))
+    flags = " ".join([f"-include {HERE}/crossing.h", *more.flags])
+    variables = [f"CC={compiler}", f"CPPFLAGS={flags}", f"LDFLAGS={extra}"]
     subprocess.run(
         ["make", "-s", "-C", CHECKOUT / "xperf", f"O={folder}", *variables],
         check=True,

@@ -45,8 +45,13 @@ typedef int64_t s64;
 #define BIT(n)			(1UL << (n))
 #define min(a, b)		((a) < (b) ? (a) : (b))
 
-/* The series asks only about recording, which the stand-in does without. */
+/* The series asks only about recording, which has a stand-in of its own. */
+#ifdef CONFIG_XPERF_RECORD
+#include "recording/kernel.h"
+#define IS_ENABLED(option)	1
+#else
 #define IS_ENABLED(option)	0
+#endif
 
 #define HZ			1000
 #define PAGE_SIZE		4096
@@ -79,6 +84,9 @@ struct task_struct {
 	unsigned int cpu;
 #ifdef CONFIG_XPERF
 	struct xperf_task xperf;
+#ifdef CONFIG_XPERF_RECORD
+	struct xperf_invitation xperf_invitation;
+#endif
 #endif
 };
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from bench import stand_in
-from bench.stand_in import SPANS, Variant
+from bench.stand_in import SPANS, Variant, recording
 
 from xperf_lab import resources, vm
 from xperf_lab.kernel import ARCHES
@@ -41,6 +41,23 @@ def test_its_stamps_come_in_order_on_this_cpu(tmp_path):
 
     broken = os.environ | {"STAND_IN": "bare-inner-stamps"}
     assert subprocess.run([program, "-p", "syscall", "-n", "8"], env=broken).returncode == 0
+
+
+def test_a_recording_on_this_cpu_is_net_and_adds_up(tmp_path):
+    variants = [Variant("sound"), Variant("sound/bare", stamps=False)]
+    program = stand_in.build(variants, platform.machine(), tmp_path, recording.RECORDING)
+    run, _ = recording.record(program, "sound", turns=50)
+    if run["clock"]["unit"] != "ticks":
+        pytest.skip("this CPU is emulated")
+    row, totals = run["probes"]["sys:getppid"], run["recording"]["totals"]
+    net = {name: span["net_mean"] for name, span in row["spans"].items()}
+    fixed = run["recording"]["unstamped"]["syscall"]
+    stamped = net["entry"] + net["handler"] + net["exit"]
+    assert net["total"] == pytest.approx(stamped + fixed["u2k"] + fixed["k2u"], abs=0.1)
+    assert totals["kernel"] / row["calls"] == pytest.approx(net["handler"], abs=0.1)
+    crossing = net["total"] - net["handler"]
+    assert totals["crossing"] / row["calls"] == pytest.approx(crossing, abs=0.1)
+    assert "user" in totals and not run["settings"]["detail"]
 
 
 @pytest.mark.boot
