@@ -30,6 +30,40 @@ def test_it_finds_one_instruction_past_a_commit_that_does_not_build(lab):
     assert "  arch/x86/entry/entry_64.S:" in added
 
 
+def planted(folder, *patches):
+    """Make a history with a commit for each (subject, patch) on top of the timed one."""
+
+    def git(*args):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        subprocess.run(["git", "-C", folder, *identity, *args], check=True)
+
+    git("clone", "-q", "--shared", "--no-checkout", kernel_history.history(timed=True), ".")
+    git("read-tree", "main")
+    for subject, patch in patches:
+        git("apply", "--cached", patch)
+        git("commit", "-qm", subject)
+
+
+@pytest.mark.full
+def test_it_finds_a_path_that_one_call_in_64_takes(lab, repo, tmp_path):
+    """The first commit adds the counter and an empty function, so the usual path then stays."""
+    text = (repo / "tests/kernel/patches/rare-path.patch").read_text()
+    counter, slow = tmp_path / "counter.patch", tmp_path / "slow.patch"
+    counter.write_text(text.replace(".rept 200", ".rept 0"))
+    line = '\tasm volatile(".rept {}; nop; .endr");\n'.format
+    head = "--- a/kernel/sys.c\n+++ b/kernel/sys.c\n@@ -985,3 +985,3 @@\n"
+    slow.write_text(f"{head} {{\n-{line(0)}+{line(200)} }}\n")
+    later = tmp_path / "later.patch"
+    later.write_text("--- /dev/null\n+++ b/NOTES\n@@ -0,0 +1 @@\n+Nothing.\n")
+    (tree := tmp_path / "linux").mkdir()
+    planted(tree, ("sys: Count", counter), ("sys: Dawdle", slow), ("docs: Add notes", later))
+    ends = ["--kernel", tree, "--good", "main~2", "--bad", "main", "--probe", "syscall"]
+    done = lab("bisect", *ends, "--arch", "x86_64", "--accel", "exact", "--timeout", 600)
+    assert done.returncode == 0, done.stderr
+    assert "sys: Dawdle" in done.stdout.splitlines()[0]
+    assert re.search(r"on average \(\+[23]\.\d+\)", done.stdout) and "rare_path" in done.stdout
+
+
 @pytest.mark.full
 @pytest.mark.parametrize(
     "words",
@@ -40,14 +74,7 @@ def test_it_finds_one_instruction_past_a_commit_that_does_not_build(lab):
     ids=["condition", "program"],
 )
 def test_it_hunts_under_a_condition_and_in_a_program(lab, repo, tmp_path, words):
-    def git(*args):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        subprocess.run(["git", "-C", tmp_path, *identity, *args], check=True)
-
-    git("clone", "-q", "--shared", "--no-checkout", kernel_history.history(timed=True), ".")
-    git("read-tree", "main")
-    git("apply", "--cached", repo / "tests/kernel/patches/nops-getppid.patch")
-    git("commit", "-qm", "sys: Pad getppid")
+    planted(tmp_path, ("sys: Pad getppid", repo / "tests/kernel/patches/nops-getppid.patch"))
     ends = ["--kernel", tmp_path, "--good", "main~2", "--bad", "main", "--span", "handler"]
     done = lab("bisect", *ends, "--arch", "x86_64", "--accel", "exact", "--timeout", 600, *words)
     assert done.returncode == 0, done.stderr

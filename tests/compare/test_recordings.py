@@ -96,6 +96,21 @@ def test_a_steady_row_is_held_to_one_instruction():
     assert gate(boots(1), new, "1").outcome == "pass"
 
 
+def test_a_little_more_in_many_rows_fails_the_whole_program():
+    def grown(rows):
+        return rows | {f"sys:call{n}": [20_000] for n in range(10)}
+
+    assert gate(boots(1), boots(1, change=grown)).failed == ["program/kernel"]
+
+
+def test_placed_thunks_are_a_change_only_against_none():
+    off, on, moved = (boots(seed) for seed in range(3))
+    for (run,), thunks in ((off, 0), (on, 9000), (moved, 12_000)):
+        run["recording"]["apart"] = {"thunks": thunks}
+    assert gate(off, on).failed == ["program/total: placed thunk"]
+    assert gate(on, moved).outcome == "pass"
+
+
 def test_a_slowdown_in_one_boot_of_ten_does_not_pass():
     base, new = ([boots(seed)[0] for seed in range(first, first + 10)] for first in (0, 10))
     assert gate(base, new).outcome == "pass"

@@ -27,7 +27,7 @@ def test_the_sentence_comes_first_and_the_rows_by_share():
     for text in views(recording(ROWS, user=2_000_000)):
         assert words(text).removeprefix("# ls -lR 'my files' ").startswith(SENTENCE)
         table = words(text.replace("|", ""))
-        assert "sys:pwrite64 50.0% 999 0 2000 60 1830 110 sys:getuid" in table
+        assert "sys:pwrite64 50.0% 999 2000 60 1830 110 0 sys:getuid" in table
         assert "raw" not in text.lower()
 
 
@@ -55,7 +55,7 @@ def test_ticks_become_nanoseconds_and_the_fixed_part_is_labelled():
     one["probes"]["sys:pwrite64"]["spans"]["total"]["net_mean"] += 200
     for text in views(one):
         assert "took 2 ms" in text and "cannot stamp" in words(text)
-        assert "999 0 1100 30 915 55 100" in words(text.replace("|", ""))
+        assert "999 1100 30 915 55 100 0" in words(text.replace("|", ""))
 
 
 def test_variants_are_compared_by_calls_times_mean():

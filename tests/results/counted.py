@@ -64,6 +64,7 @@ def listing(seed):
         "sys:statx": [3000 + 6000 * (luck.random() < 0.005) for _ in range(800)],
         "page-fault": [5000] * luck.randint(126, 130),
         "sys:execve": [350_000 + luck.randint(0, 12_000)],
+        "task-exit": [430_000 + luck.randint(0, 18_000)],
         "sys:brk": [2000, 2000 + 6000 * luck.randint(0, 1)],
         "sys:getppid": [100] * 100,
     }

@@ -4,15 +4,17 @@
 import glob
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xperf_lab import compare, results, ui
 from xperf_lab.bisect.bench import Bench
 from xperf_lab.bisect.search import Shift
 from xperf_lab.compare import chance
+from xperf_lab.compare.interval import Interval
 from xperf_lab.compare.series import collect
 from xperf_lab.errors import UnsupportedError
 from xperf_lab.results.model import EMULATED, EXACT
+from xperf_lab.results.recordings import PROGRAM
 from xperf_lab.results.text import listing
 from xperf_lab.trace import diff
 from xperf_lab.trace.model import Trace
@@ -27,6 +29,18 @@ def _require(span: str, spans: Iterable[str], bench: Bench) -> None:
         raise UnsupportedError(
             f"{bench.probe} has no span {span}{without}: only {', '.join(known)}"
         )
+
+
+def _shift(row: compare.Row) -> tuple[Shift, Interval | None]:
+    """Return a row's change and its interval.  A recorded row's is spread over the base's calls."""
+    lead, calls, unit = row.lead, 1.0, row.unit
+    if row.calls and row.probe != PROGRAM:
+        calls = max(row.calls[0], 1)
+        if row.calls[0] != row.calls[1]:
+            unit += " for each call of the base"
+    delta = lead.delta if lead.beyond_chance is None else lead.beyond_chance
+    bounds = lead.ci95 and (lead.ci95[0] / calls, lead.ci95[1] / calls)
+    return Shift(lead.base / calls, (lead.base + delta) / calls, unit, real=False), bounds
 
 
 @dataclass(frozen=True)
@@ -74,7 +88,7 @@ class Counts:
 class Timings:
     """Timed boots. A machine drifts during a bisection, so the base is booted again each time.
 
-    A recording cannot be traced, so it is judged here even in exact mode, by one boot.
+    A recording has no trace, so it is judged here even in exact mode, by one boot.
     """
 
     bench: Bench
@@ -94,18 +108,14 @@ class Timings:
             self._row(after)
             # Each look at the interval is another chance of a false alarm.
             row = compare.compare(before, after, only=[name], tables=PATIENCE).rows[0]
-            lead = row.lead
-            unit = f"{row.unit} in all calls" if row.cost else row.unit
-            if lead.exact:
-                return Shift(lead.base, lead.new, unit, real=lead.delta != 0)
-            if lead.beyond_chance is not None:
-                start, delta = round(lead.base), round(lead.beyond_chance)
-                return Shift(start, start + delta, unit, real=delta != 0)
-            if lead.ci95 and not lead.ci95[0] <= threshold <= lead.ci95[1]:
-                return Shift(lead.base, lead.new, unit, real=True)
+            shift, bounds = _shift(row)
+            if row.lead.exact or row.lead.beyond_chance is not None:
+                return replace(shift, real=shift.delta != 0)
+            if bounds and not bounds[0] <= threshold <= bounds[1]:
+                return replace(shift, real=True)
         if threshold:
             ui.warn(f"{new[:12]} is within the noise of the threshold; it may be misjudged")
-        return Shift(lead.base, lead.new, unit, real=False)
+        return shift
 
     def _row(self, result: results.Result) -> str:
         found: dict[str, list[str]] = {}

@@ -25,6 +25,7 @@ from xperf_lab.compare.slow_paths import SlowPathChange
 from xperf_lab.errors import UsageError
 from xperf_lab.results import model, points
 from xperf_lab.results.model import EXACT, caveats, identity
+from xperf_lab.results.recordings import PROGRAM
 from xperf_lab.results.text import listing, plural
 from xperf_lab.results.types import Result, Run
 
@@ -107,12 +108,14 @@ def compare(
 def _add_classes_and_paths(comparison: Comparison, designs: dict[str, Design]) -> None:
     seen = set()
     for row in comparison.rows:
-        if row.unit != EXACT or row.probe is None or row.cost:
+        if row.unit != EXACT or row.probe is None or (row.cost and row.probe != PROGRAM):
             continue
         sides = designs[row.name].points()
         if row.probe not in seen:
             seen.add(row.probe)
             comparison.costly.extend(counted.placed_thunks(row.probe, sides))
+        if row.cost:
+            continue
         if row.span == "total":
             comparison.slow_paths.extend(counted.slow_path_changes(row.probe, sides))
         if _is_covered(row, sides[0][0].run, designs):

@@ -10,6 +10,7 @@ from xperf_lab.compare.net import ClassRow, Sides
 from xperf_lab.compare.series import Point
 from xperf_lab.compare.verdict import Change
 from xperf_lab.results import costly, paths
+from xperf_lab.results.recordings import PROGRAM
 from xperf_lab.results.types import CountedPath, Probe, Run, Span
 
 
@@ -70,7 +71,8 @@ def placed_thunks(probe: str, sides: Sides) -> Iterator[ClassRow]:
     """Yield a row if only one side runs placed thunks.  How many there are is no change."""
     counts = []
     for side in sides:
-        found = [point.run["probes"][probe].get("apart", {}).get("thunks") for point in side]
+        holders = (p.run["recording"] if probe == PROGRAM else p.run["probes"][probe] for p in side)
+        found = [holder.get("apart", {}).get("thunks") for holder in holders]
         if None in found:
             return
         counts.append(round(fmean(count or 0 for count in found), 2))

@@ -258,5 +258,7 @@ def _left_out(
         yield f"{plural(comparison.unselected, 'row')} outside --only"
     if unjudged := [name for name in comparison.only_new if name not in judged]:
         yield f"{listing(unjudged, 3)}, which the base lacks"
+    if all(row.cost and row.unit == EXACT for row in gated):
+        yield "costly instructions, which a recording does not count"
     if comparison.classes_unknown:
         yield "costly instructions, which the base has not counted"

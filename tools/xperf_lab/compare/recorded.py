@@ -30,7 +30,7 @@ _PROGRAM_FRACTION = 0.002
 # With so many calls, their own scatter says how far their sum can move: by so many deviations.
 _FEWEST_CALLS = 8
 _DEVIATIONS = 4
-_SLEPT = ":slept"
+_FAULT, _SLEPT = "page-fault", ":slept"
 
 
 def row_changes(probe: str, span: str, sides: Sides) -> tuple[Change, Change]:
@@ -83,7 +83,7 @@ def _calls_allowance(run: Run, name: str) -> float:
     """Return how far chance moves the number of a row's calls."""
     rows, awake = rows_of(run), name.removesuffix(_SLEPT)
     allowance = 0.0
-    if not awake.startswith("sys"):
+    if awake == _FAULT:
         allowance += _FAULTS + _FAULTS_FRACTION * rows[name]["calls"]
     if slept := rows.get(awake + _SLEPT):
         allowance += _DEVIATIONS * math.sqrt(2 * slept["calls"])

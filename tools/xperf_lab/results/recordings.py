@@ -145,7 +145,6 @@ class Account:
         columns = {
             "share": [self.share(line.cost) if line.means else MISSING for line in self.lines],
             "calls": [number(round(line.calls, 1)) for line in self.lines],
-            "errors": [_figure(line.errors) for line in self.lines],
             "mean": [_figure(line.means.get("total")) for line in self.lines],
         }
         for span in _STAMPED:
@@ -154,6 +153,7 @@ class Account:
             columns["fixed"] = [_figure(line.fixed) for line in self.lines]
         if any("asleep" in line.means for line in self.lines):
             columns["asleep"] = [_figure(line.means.get("asleep")) for line in self.lines]
+        columns["errors"] = [_figure(line.errors) for line in self.lines]
         mixed = not all(line.raw for line in self.lines)
         names = [f"{line.name} (raw)" if line.raw and mixed else line.name for line in self.lines]
         return [["", *columns], *map(list, zip(names, *columns.values(), strict=True))]
