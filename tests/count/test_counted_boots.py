@@ -150,3 +150,14 @@ def test_a_recorded_call_costs_what_the_probe_does(arch, cpus, tmp_path):
     whole = sum(row["calls"] * row["spans"]["total"]["net_mean"] for row in rows.values())
     assert totals["kernel"] + totals["crossing"] == pytest.approx(whole, abs=1)
     assert 2000 * 10 < totals["user"] < 2000 * 20 + 200_000
+
+
+@x86
+@pytest.mark.full
+@pytest.mark.parametrize("last", ["true", "while :; do echo >/dev/null; done & sleep 0.01"])
+def test_killed_and_surviving_children_are_no_disagreement(arch, lab, last):
+    script = f"sh -c 'kill -9 $$'; sh -c 'kill -SEGV $$'; {last}"
+    words = "--arch", arch, "--accel", "exact", "--cpus", 2, "--with", "seccomp", "--json"
+    done = lab("record", *words, "--", "sh", "-c", script)
+    assert done.returncode == 0, done.stderr
+    assert checked_runs(done.stdout)[0]["probes"]["task-exit"]["calls"] >= 3

@@ -158,7 +158,7 @@ def test_a_program_is_its_task_and_those_born_later(start):
     rows = {row["row"]: (row["calls"], row["sums"]) for row in program["rows"]}
     assert rows[1] == (2, [10, 52, 6, 68])
     assert rows[2] == (1, [5, 8, 3, 16])
-    assert (program["user"], program["interrupts"]) == (40, 150)
+    assert (program["user"], program["interrupts"], program["survivors"]) == (40, 150, 2)
 
 
 def test_both_sides_have_the_same_roles():

@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from xperf_lab.count import landmarks, witness
 from xperf_lab.count.landmarks import Landmark, Role
@@ -70,10 +70,12 @@ def counted(run: Run, counts: Counts, names: Sequence[str]) -> Run:
     """Return a recording with the plugin's rows and totals."""
     if counts.program is None:
         raise FailedError("xperf recorded the program, but QEMU's plugin did not see it start")
-    stamped, errors = _stamped(run, "calls"), _stamped(run, "errors")
+    stamped, errors = _stamped(run)
     rows = {names[row["row"]]: row for row in counts.program["rows"]}
     recording = run["recording"]
-    if stamped and not any(recording.get(key) for key in _NOT_ALL_CALLS):
+    # The recorder and the plugin stop at different moments, which matters if a child lives on.
+    is_whole = not (counts.program["survivors"] or any(map(recording.get, _NOT_ALL_CALLS)))
+    if stamped and is_whole:
         calls = {name: row["calls"] for name, row in rows.items()}
         if differences := list(_differences(stamped, calls)):
             raise witness.disagreement("the program's calls", differences)
@@ -89,13 +91,20 @@ def counted(run: Run, counts: Counts, names: Sequence[str]) -> Run:
     return {**run, "probes": found, "recording": recording}
 
 
-def _stamped(run: Run, key: Literal["calls", "errors"]) -> Counter[str]:
-    """Add up what the kernel's recorder gave.  It has a second row for the calls that slept."""
-    found: Counter[str] = Counter()
+def _stamped(run: Run) -> tuple[Counter[str], Counter[str]]:
+    """Return the calls and the errors of the kernel's recorder, in our rows.
+
+    It has a second row for the calls that slept. And it keeps a call after which the task was
+    killed, as an incomplete one, where we have the task's exit.
+    """
+    calls: Counter[str] = Counter()
+    errors: Counter[str] = Counter()
     for name, row in run.get("probes", {}).items():
         if "calls" in row:
-            found[name.removesuffix(":slept")] += int(row.get(key, 0))
-    return found
+            ours = name.removesuffix(":slept")
+            calls[ours] += int(row["calls"] - row["dropped"].get("incomplete", 0))
+            errors[ours] += int(row.get("errors", 0))
+    return calls, errors
 
 
 def _differences(theirs: Mapping[str, int], calls: Mapping[str, int]) -> Iterator[str]:
@@ -104,7 +113,7 @@ def _differences(theirs: Mapping[str, int], calls: Mapping[str, int]) -> Iterato
     That one knows a syscall by its number, even if it was refused, and we by its handler.
     """
     for name in sorted(theirs.keys() & calls.keys()):
-        if theirs[name] < calls[name]:
+        if theirs[name] < calls[name] or (name == _FAULT and theirs[name] > calls[name]):
             yield f"{name} was stamped {theirs[name]} times, and counted {calls[name]} times"
     ours, all_theirs = (
         sum(count for name, count in side.items() if name.startswith("sys"))

@@ -55,7 +55,7 @@ static void end_crossing(const void *node, VISIT visit, int level)
 {
 	(void)level;
 	if (visit == postorder || visit == leaf)
-		tally_finish(*(struct task * const *)node);
+		tally_end(*(struct task * const *)node);
 }
 
 /* One line of JSON.  QEMU is killed and not asked to exit, so this cannot wait for that. */

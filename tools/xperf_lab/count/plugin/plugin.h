@@ -95,6 +95,7 @@ enum span { SPAN_ENTRY, SPAN_HANDLER, SPAN_EXIT, SPAN_COUNT };
 /* The crossing that a recorded task is in */
 struct crossing {
 	bool open;
+	bool dying;
 	bool named;		/* its row is final */
 	uint32_t row;
 	enum span span;
@@ -153,7 +154,7 @@ void tally_start(struct task *task);
 void tally_enter(struct task *task);
 void tally_step(struct task *task, const struct step *step);
 void tally_leave(struct task *task);
-void tally_finish(struct task *task);
+void tally_end(struct task *task);
 void tally_write(FILE *out);
 
 /* memory.c: these end QEMU if memory runs out. */

@@ -23,6 +23,8 @@ static struct row {
 
 static bool started, in_program;
 static uint64_t user, interrupts, thunks;
+/* Tasks that were still alive at the end */
+static unsigned int survivors;
 
 /* xperf says so again if its first exec has failed. */
 void tally_start(struct task *task)
@@ -48,7 +50,7 @@ static void add_to_row(struct row *row, int column, uint64_t count)
 	row->squares[column] += (double)count * count;
 }
 
-void tally_finish(struct task *task)
+static void tally_finish(struct task *task)
 {
 	struct crossing *crossing = &task->crossing;
 	struct row *row = &rows[crossing->row % MOST_ROWS];
@@ -78,6 +80,15 @@ void tally_leave(struct task *task)
 {
 	task->recorded |= task->crossing.open;
 	tally_finish(task);
+}
+
+/* The recording ends.  A call that has not returned is in no row, but an exit never returns. */
+void tally_end(struct task *task)
+{
+	if (task->crossing.dying)
+		tally_finish(task);
+	else if (task->recorded)
+		survivors++;
 }
 
 static void start_uncalled_handler(struct crossing *crossing)
@@ -124,6 +135,7 @@ static void pass_mark(struct task *task, const struct block *block, const struct
 		break;
 	case ROLE_DYING:
 		start_uncalled_handler(crossing);
+		crossing->dying = true;
 		crossing->row = mark->value;
 		break;
 	case ROLE_DEATH:
@@ -194,7 +206,7 @@ void tally_write(FILE *out)
 	if (!started)
 		return;
 	fprintf(out, ",\"program\":{\"user\":%" PRIu64 ",\"interrupts\":%" PRIu64, user, interrupts);
-	fprintf(out, ",\"thunks\":%" PRIu64 ",\"rows\":[", thunks);
+	fprintf(out, ",\"thunks\":%" PRIu64 ",\"survivors\":%u,\"rows\":[", thunks, survivors);
 	for (const struct row *row = rows; row < rows + MOST_ROWS; row++) {
 		if (!row->calls)
 			continue;
