@@ -6,7 +6,7 @@ from pathlib import Path
 
 from xperf_lab.commands import Subparsers, options
 from xperf_lab.errors import UsageError
-from xperf_lab.kernel import PatchMismatch, in_place, patches, series, source
+from xperf_lab.kernel import PatchMismatch, in_place, series, source
 from xperf_lab.results.text import printable
 
 EPILOG = """\
@@ -21,8 +21,8 @@ def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
         "patch",
         help="apply the series to a kernel tree",
-        description="Apply the hooks that fit the tree's code, with no fuzz.  If any hunk does\n"
-        "not fit, nothing is changed.  Applying twice is harmless.  This is the only\n"
+        description="Place each hook by the code around it.  If any has no place, or more than\n"
+        "one, nothing is changed.  Applying twice is harmless.  This is the only\n"
         "command that writes to your tree.",
         epilog=EPILOG,
     )
@@ -51,7 +51,7 @@ def main(args: argparse.Namespace) -> int:
         changes = series.changes(tree, version, reverse=present, port=args.series)
     except PatchMismatch as mismatch:
         if args.reject and not present and isinstance(mismatch, series.Misfit):
-            in_place.commit(tree, patches.changes(tree, mismatch.nearest, reject=True))
+            in_place.commit(tree, mismatch.partial)
             left = f"The other hunks are applied, and those are in {tree}/*.patch.rej."
             raise PatchMismatch(f"{mismatch}\n{left}") from mismatch
         why = " It has the series, but in part, edited or in another version." if present else ""

@@ -7,7 +7,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from xperf_lab import files, process
@@ -37,6 +37,18 @@ class Patch:
     paths: tuple[str, ...]
 
 
+@dataclass
+class Attempt:
+    """How patches fared.  The hunks that failed are among the changes, as a file PATCH.rej.
+
+    ``inexact`` counts the hunks that found their place though some of their context differs.
+    """
+
+    changes: Changes
+    failures: list[str] = field(default_factory=list)
+    inexact: int = 0
+
+
 def load(path: Path) -> Patch:
     """Read a patch and find the files that it names."""
     data = files.read_unpacked(path, PATCH_LIMIT).removeprefix(codecs.BOM_UTF8)
@@ -60,21 +72,21 @@ def load(path: Path) -> Patch:
     return Patch(path.name, data, tuple(sorted(paths)))
 
 
-def changes(
-    tree: Path,
-    patches: Sequence[Patch],
-    *,
-    reverse: bool = False,
-    on_top_of: Changes | None = None,
-    reject: bool = False,
-) -> Changes:
-    """Apply patches, with no fuzz, to copies of the files they name; return what then differs.
+def changes(tree: Path, patches: Sequence[Patch], *, on_top_of: Changes | None = None) -> Changes:
+    """Apply patches, with no fuzz, to copies of the files they name; return what then differs."""
+    result = _staged(tree, patches, on_top_of or {}, reverse=False)
+    if result.failures:
+        raise PatchMismatch("\n".join(result.failures))
+    return result.changes
 
-    With reject, a patch's hunks that do not fit become a file PATCH.rej, and no error.
-    """
-    earlier = on_top_of or {}
-    rejects = {patch: f"{patch.name}.rej" for patch in patches if reject}
-    paths = sorted({*(p for patch in patches for p in patch.paths), *earlier, *rejects.values()})
+
+def attempt(tree: Path, patch: Patch, earlier: Changes, reverse: bool) -> Attempt:
+    """Apply the hunks that fit with no fuzz, on top of earlier changes, and describe the others."""
+    return _staged(tree, [patch], earlier, reverse)
+
+
+def _staged(tree: Path, patches: Sequence[Patch], earlier: Changes, reverse: bool) -> Attempt:
+    paths = sorted({*(path for p in patches for path in (*p.paths, f"{p.name}.rej")), *earlier})
     before = {path: index.read(tree / path) for path in paths}
     with tempfile.TemporaryDirectory(prefix="xperf-patch-") as name:
         stage = Path(name)
@@ -82,21 +94,19 @@ def changes(
             index.write(stage / path, content)
         failures = [
             f"{patch.name} does not apply: {failure}"
-            for patch in (reversed(patches) if reverse else patches)
-            for failure in _apply(stage, patch, reverse, rejects.get(patch, "-"))
+            for patch in patches
+            for failure in _apply(stage, patch, reverse)
         ]
-        if failures and not reject:
-            raise PatchMismatch("\n".join(failures))
         after = {path: index.read(stage / path) for path in paths}
-    return {path: content for path, content in after.items() if content != before[path]}
+    return Attempt({path: new for path, new in after.items() if new != before[path]}, failures)
 
 
-def _apply(stage: Path, patch: Patch, reverse: bool, rejects: str) -> list[str]:
+def _apply(stage: Path, patch: Patch, reverse: bool) -> list[str]:
     """Apply the hunks that fit, and describe the others."""
     command = [
         process.require("patch"),
         *("-p1", "--fuzz=0", "--force", "--unified", "--no-backup-if-mismatch"),
-        f"--reject-file={rejects}",
+        f"--reject-file={patch.name}.rej",
         *(["--reverse"] if reverse else []),
     ]
     done = subprocess.run(

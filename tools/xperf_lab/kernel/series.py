@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """The project's patch series: which one a tree gets, and what it changes there."""
 
-import re
-from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from xperf_lab import files, resources, ui
-from xperf_lab.kernel import patches
-from xperf_lab.kernel.patches import Changes, Patch, PatchMismatch
+from xperf_lab.kernel import hook_checks, patches, placing
+from xperf_lab.kernel.patches import Attempt, Changes, Patch, PatchMismatch
 from xperf_lab.kernel.source import line_numbers, line_of
 
 # The first patch creates this file.
@@ -20,8 +19,6 @@ OLDER = "-older"
 # refuses what that patch would have added.
 _OPTIONAL = b"The rest of the series works without this patch."
 
-_FEATURES = "arch/x86/include/asm/cpufeatures.h"
-_FEATURE = re.compile(rb"^#define (X86_FEATURE_\w+)\s+\( *(\d+) *\* *32 *\+ *(\d+) *\)", re.M)
 _OTHER_ARCH = {"x86_64": "arch/arm64/", "arm64": "arch/x86/"}
 
 
@@ -56,19 +53,44 @@ def is_in(tree: Path) -> bool:
 
 
 class Misfit(PatchMismatch):
-    """No series fits.  ``nearest`` is the one with the fewest conflicts."""
+    """No series fits.  ``partial`` has the hunks that do, and the others as PATCH.rej."""
 
-    def __init__(self, version: str, failures: dict[str, list[str]]) -> None:
-        line = min(failures, key=lambda line: len(failures[line]))
-        hunks = [f"{line}/{failure}" for failure in failures[line]]
-        count = "1 conflict" if len(hunks) == 1 else f"{len(hunks)} conflicts"
+    def __init__(self, version: str, nearest: str, conflicts: list[str], partial: Changes) -> None:
+        count = "1 conflict" if len(conflicts) == 1 else f"{len(conflicts)} conflicts"
         super().__init__(
-            f"the series does not fit Linux {version}; the nearest is {line}, "
-            f"with {count}\n" + "\n".join(hunks) + "\n"
+            f"the series does not fit Linux {version}; the nearest is {nearest}, "
+            f"with {count}\n" + "\n".join(conflicts) + "\n"
             f"{supported()} --no-stamps measures totals without it, and --series takes a port of "
             "your own: see docs/porting.md."
         )
-        self.nearest = load(line)
+        self.partial = partial
+
+
+@dataclass(frozen=True)
+class _Fitter:
+    """Tries patches on one tree, in one direction.  A user's port must fit as it is written."""
+
+    tree: Path
+    reverse: bool
+    is_port: bool
+
+    def in_order(self, whole: list[Patch]) -> list[Patch]:
+        return whole[::-1] if self.reverse else whole
+
+    def one(self, patch: Patch, earlier: Changes) -> Attempt:
+        apply = patches.attempt if self.is_port else placing.attempt
+        result = apply(self.tree, patch, earlier, self.reverse)
+        result.failures += hook_checks.unmet_needs(self.tree, patch)
+        return result
+
+    def whole(self, whole: list[Patch]) -> Attempt:
+        total = Attempt({})
+        for patch in self.in_order(whole):
+            step = self.one(patch, total.changes)
+            total.changes = step.changes
+            total.failures += step.failures
+            total.inexact += step.inexact
+        return total
 
 
 def changes(
@@ -80,13 +102,22 @@ def changes(
     """
     own = line_of(version)
     folders = [str(port.resolve())] if port else _nearest_first(own)
-    try:
-        result, used = patches.changes(tree, load(folders[0]), reverse=reverse), folders[:1]
-    except PatchMismatch:
+    fitter = _Fitter(tree, reverse, is_port=port is not None)
+    first = fitter.whole(load(folders[0]))
+    result, used = first.changes, folders[:1]
+    if first.failures or first.inexact:
         wanted = {name: [p for p in load(name) if not _is_foreign(p, arch)] for name in folders}
-        result, used = _search(tree, version, wanted, reverse)
-    _check_feature_bit(result)
-    if not (port or reverse) and {name.removesuffix(OLDER) for name in used} != {own}:
+        result, used = _mix(fitter, version, wanted)
+
+    hazards = list(hook_checks.feature_clashes(result))
+    if not port:
+        hazards += hook_checks.exit_hazards(result)
+    if hazards:
+        advice = "A port of your own, with --series, can deal with that: see docs/porting.md."
+        raise PatchMismatch("\n".join([*hazards, advice]))
+
+    used = list(dict.fromkeys(name.removesuffix(OLDER) for name in used))
+    if not (port or reverse) and used != [own]:
         ui.warn(
             f"Linux {version} takes the series for {' and '.join(used)}, but is untested with it; "
             "`xperf-lab verify` tests that"
@@ -94,40 +125,36 @@ def changes(
     return result
 
 
-def _search(
-    tree: Path, version: str, wanted: dict[str, list[Patch]], reverse: bool
+def _mix(
+    fitter: _Fitter, version: str, wanted: dict[str, list[Patch]]
 ) -> tuple[Changes, list[str]]:
-    """Find a line that fits, or else a mix of their hooks.  Also return whose they are."""
-    failures = {}
-    for line, whole in wanted.items():
-        try:
-            return patches.changes(tree, whole, reverse=reverse), [line]
-        except PatchMismatch as mismatch:
-            failures[line] = str(mismatch).split("\n")
-
-    ranked = sorted(wanted, key=lambda line: len(failures[line]))
+    """Take each patch from the nearest line that has one that fits.  Also return those lines."""
+    trials = {line: fitter.whole(whole) for line, whole in wanted.items()}
+    ranked = sorted(wanted, key=lambda line: (len(trials[line].failures), trials[line].inexact))
+    nearest = ranked[0]
     result: Changes = {}
-    used, left_out = [], []
-    slots = wanted[ranked[0]]
-    for slot in reversed(slots) if reverse else slots:
+    used, left_out, conflicts = [], [], []
+    for slot in fitter.in_order(wanted[nearest]):
         variants = ((line, p) for line in ranked for p in wanted[line] if p.name == slot.name)
         for line, patch in variants:
-            with suppress(PatchMismatch):
-                result = patches.changes(tree, [patch], reverse=reverse, on_top_of=result)
+            step = fitter.one(patch, result)
+            if not step.failures:
+                result = step.changes
                 used.append(line)
                 break
         else:
-            if not _is_optional(slot):
-                raise Misfit(version, failures)
-            left_out.append(slot.name)
-    if not reverse:
+            if _OPTIONAL in slot.data:
+                left_out.append(slot.name)
+                continue
+            step = fitter.one(slot, result)
+            result = step.changes
+            conflicts += [f"{nearest}/{failure}" for failure in step.failures]
+    if conflicts:
+        raise Misfit(version, nearest, conflicts, result)
+    if not fitter.reverse:
         for name in left_out:
             ui.warn(f"left out {name}, which does not fit Linux {version}")
-    return result, list(dict.fromkeys(used))
-
-
-def _is_optional(patch: Patch) -> bool:
-    return _OPTIONAL in patch.data
+    return result, used
 
 
 def _is_foreign(patch: Patch, arch: str) -> bool:
@@ -139,12 +166,3 @@ def _nearest_first(own: str) -> list[str]:
     newer = [line for line in lines() if line not in older]
     ordered = [*older[:1], *newer[:1], *older[1:], *newer[1:]]
     return [folder for line in ordered for folder in _folders(line)]
-
-
-def _check_feature_bit(result: Changes) -> None:
-    """With a bit that a vendor has given another meaning, that CPU would turn the stamps on."""
-    header = result.get(_FEATURES)
-    bits = {name: bit for name, *bit in _FEATURE.findall(header.data if header else b"")}
-    ours = bits.pop(b"X86_FEATURE_XPERF", None)
-    if clash := next((name.decode() for name in bits if bits[name] == ours), None):
-        raise PatchMismatch(f"{_FEATURES}: {clash} has the bit of X86_FEATURE_XPERF")
