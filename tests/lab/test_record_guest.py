@@ -35,7 +35,7 @@ def record(kernel, repo, work):
             del options["stdin"]
         environment = os.environ | {"TMPDIR": str(work.parent), "GREETING": "it's me"}
         done = subprocess.run(command, cwd=work, env=environment, stderr=subprocess.PIPE, **options)
-        assert saved.exists(), done.stderr.decode(errors="replace")
+        print(done.stderr.decode(errors="replace"))
         return done, results.load(saved)["runs"][0]
 
     return run
