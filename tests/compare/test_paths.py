@@ -132,6 +132,12 @@ def test_a_batch_of_half_the_size_is_suspect_in_one_boot_and_sure_in_three():
     assert apply_gate(found, Amount.parse("3%")).failed == ["syscall/entry", "syscall/total"]
 
 
+def test_three_boots_that_agree_by_luck_are_no_change():
+    base, new = ([counted(refill(count)) for _ in range(3)] for count in (21, 22))
+    found = compare(results.new(base), results.new(new))
+    assert apply_gate(found, Amount.parse("0")).outcome == "pass"
+
+
 def test_placed_thunks_are_a_change_only_against_none():
     assert gate(counted(thunks=0), counted(thunks=5), "50%").failed == [
         "syscall/total: placed thunk"

@@ -103,6 +103,10 @@ def test_a_little_more_in_many_rows_fails_the_whole_program():
     assert gate(boots(1), boots(1, change=grown)).failed == ["program/kernel"]
 
 
+def test_what_is_certain_in_the_rows_is_certain_in_the_program():
+    assert "program/crossing" in gate(boots(1), boots(2, exit=111), "0.5%").failed
+
+
 def test_placed_thunks_are_a_change_only_against_none():
     off, on, moved = (boots(seed) for seed in range(3))
     for (run,), thunks in ((off, 0), (on, 9000), (moved, 12_000)):

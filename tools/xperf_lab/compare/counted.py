@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """What the paths of exact runs add to a comparison."""
 
+import math
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import cast
@@ -75,6 +76,6 @@ def placed_thunks(probe: str, sides: Sides) -> Iterator[ClassRow]:
         found = [holder.get("apart", {}).get("thunks") for holder in holders]
         if None in found:
             return
-        counts.append(round(fmean(count or 0 for count in found), 2))
+        counts.append(math.ceil(fmean(count or 0 for count in found)))
     if bool(counts[0]) != bool(counts[1]):
         yield ClassRow(probe, "total", costly.PLACED_THUNK, *counts)

@@ -75,7 +75,7 @@ def apply_gate(
     either_way: bool = False,
     allowed: Collection[str] = (),
 ) -> Gate:
-    """Pass only if every row's interval rules out a regression past limit, raw and net.
+    """Pass only if every row's interval rules out a regression past limit.
 
     No costly class may grow at all, unless it is allowed.  With tails, the limit holds for each
     p99 and each slow path too.  With either_way, an improvement must be ruled out as well, and the
@@ -212,7 +212,9 @@ def _of_tails(
 def _has_tail(row: Row) -> bool:
     if row.probe in (None, PROGRAM) or (row.span or "").startswith(points.PREFIX):
         return False
-    return not (row.cost and row.unit == EXACT)
+    if row.calls:
+        return row.unit != EXACT and min(row.calls) >= soundness.FEWEST_SAMPLES
+    return True
 
 
 def _without_turns(net: Change, turns: tuple[float, float]) -> Change:
@@ -247,8 +249,8 @@ def _left_out(
         yield f"p99, which is worse for {listing(worse, 3)}" if worse else "p99"
     if not tails and (slower := [path.name for path in comparison.slow_paths if path.growth > 0]):
         yield f"{listing(slower, 3)}, beyond its share of the mean (--tails gates it)"
-    if tails and any(row.cost and row.unit == EXACT for row in gated):
-        yield "p99 of recorded counts"
+    if tails and any(row.cost and row.probe != PROGRAM and not _has_tail(row) for row in gated):
+        yield "p99 of recorded rows that are counted, or have few calls"
     for span in _NOT_GATED:
         if any(row.span == span and row not in gated for row in comparison.rows):
             yield f"the span {span}"

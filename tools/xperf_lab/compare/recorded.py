@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from xperf_lab.compare.net import Sides
-from xperf_lab.compare.series import Point
+from xperf_lab.compare.series import Point, collect
 from xperf_lab.compare.verdict import Change, with_chance
 from xperf_lab.results.recordings import raw_mean, rows_of
 from xperf_lab.results.types import Run
@@ -30,6 +30,7 @@ _PROGRAM_FRACTION = 0.002
 # With so many calls, their own scatter says how far their sum can move: by so many deviations.
 _FEWEST_CALLS = 8
 _DEVIATIONS = 4
+_SPANS_OF = {"kernel": ("handler",), "crossing": ("entry", "exit"), "user": ()}
 _FAULT, _SLEPT = "page-fault", ":slept"
 
 
@@ -53,7 +54,18 @@ def row_changes(probe: str, span: str, sides: Sides) -> tuple[Change, Change]:
 def program_change(part: str, sides: Sides) -> Change:
     """Return the change of one part of the whole program."""
     base, new = ([point.value for point in side] for side in sides)
-    return _beyond(base, new, max(_program_allowance(part, point) for point in sides[0]))
+    change = _beyond(base, new, max(_program_allowance(part, point) for point in sides[0]))
+    if change.suspected:
+        return change
+    # A change that is lost in the whole program's luck may still be certain in its rows.
+    before, after = (collect(point.run for point in side) for side in sides)
+    sure = 0.0
+    for name, one in before.items():
+        other = after.get(name)
+        if other and one.recorded and other.recorded and one.span in _SPANS_OF[part]:
+            _, cost = row_changes(one.probe or "", one.span, (one.points, other.points))
+            sure += cost.beyond_chance or 0
+    return with_chance(change.base, change.new, sure, sure)
 
 
 def _beyond(base: Sequence[float], new: Sequence[float], allowance: float) -> Change:

@@ -118,10 +118,10 @@ def _counted(one: _Judge, row: Row, alpha: float) -> Row:
     if means and not net.exact:
         # Whole boots differ, so their paths cannot be pooled.
         mean = one.change(means, alpha)
-    elif means and one.question(means).testable and not mean.beyond_chance:
-        # Several boots show how large their luck is, and so can tell a smaller change from it.
-        across = one.change(means, alpha)
-        sure = mean.delta if across.verdict in (SLOWER, FASTER) else 0
+    elif means and one.question(means).testable and mean.suspected != mean.beyond_chance:
+        # Several boots show how large their luck is, and so settle a suspicion.
+        is_real = one.change(means, alpha).verdict in (SLOWER, FASTER)
+        sure = (mean.suspected if is_real else mean.beyond_chance) or 0
         mean = with_chance(mean.base, mean.new, sure, sure)
     return replace(row, mean=with_percentages(mean, row.rep_turns), p99=p99)
 

@@ -16,6 +16,7 @@ from xperf_lab.results.types import Clock, Metric, Probe, Run
 _SAME_RATE = 0.005
 # Before method 3, these probes paid for the calls that xperf makes between two samples.
 _WITH_UNTIMED_CALLS = re.compile(r"open|close|mmap|munmap|sys:.*")
+_KINDS = {False: "a probe", True: "a recording"}
 
 
 class Point(NamedTuple):
@@ -95,6 +96,7 @@ def require_alike(first: Series, second: Series, where: str) -> None:
     for what, one, other in (
         ("units", first.unit, second.unit),
         ("measuring methods", first.method, first.method if same_way else second.method),
+        ("kinds of row", _KINDS[first.recorded], _KINDS[second.recorded]),
         ("better directions", first.better, second.better),
     ):
         if one != other:

@@ -39,6 +39,8 @@ class Change:
         """Show how sure the change is: its interval, in percent where the base allows it."""
         if self.exact:
             return "exact"
+        if self.beyond_chance == 0 and not (self.delta or self.suspected):
+            return "equal"
         if self.beyond_chance == 0:
             return "chance?" if self.suspected else "chance"
         if self.beyond_chance is not None:

@@ -7,6 +7,7 @@ from xperf_lab.compare import RESOLUTION
 from xperf_lab.compare.net import ClassRow
 from xperf_lab.compare.verdict import FASTER, INCONCLUSIVE, SLOWER, Change
 from xperf_lab.report.analysis import Column, Figure
+from xperf_lab.results.costly import PLACED_THUNK
 from xperf_lab.results.text import MISSING, number, percent
 
 COSTLY_KEY = '"More costly" and "fewer costly" count instructions that take far longer than others.'
@@ -88,8 +89,10 @@ def costly_remark(changed: list[ClassRow]) -> str:
     if not changed:
         return ""
     # Where some span was not measured, the total has rows too, and those hold all the others.
-    totals = [one for one in changed if one.span == "total"]
-    delta = sum(one.delta for one in totals or changed)
+    placed = [one for one in changed if one.kind == PLACED_THUNK]
+    others = [one for one in changed if one.kind != PLACED_THUNK]
+    totals = [one for one in others if one.span == "total"]
+    delta = sum(one.delta for one in placed + (totals or others))
     if delta == 0:
         return "other costly"
     return f"{abs(delta):g} {'more' if delta > 0 else 'fewer'} costly"

@@ -87,6 +87,8 @@ def _run(stored: Any, where: str) -> Run:
     for name, probe in found.get("probes", {}).items():
         if any(p["count"] < 1 or "total" not in p["spans"] for p in probe.get("paths", [])):
             raise UsageError(f"{where}: {name} has a path without crossings, or without a total")
+        if probe.get("calls", 0) < 0:
+            raise UsageError(f"{where}: {name} has a negative number of calls")
     read_as(dict, host(found).get("vulnerabilities") or {}, f"{where}.host.vulnerabilities.")
     theirs = found.get("kvm_host", {}).get("vulnerabilities") or {}
     read_as(dict, theirs, f"{where}.kvm_host.vulnerabilities.")
