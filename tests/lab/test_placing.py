@@ -137,7 +137,7 @@ def test_an_adaptation_fits_only_the_interface_that_it_is_for(write, needs, head
 def vendor(tmp_path):
     """Return the series' changes to the touched files of a line, after some edits to them."""
 
-    def fit(*edits, line="6.12"):
+    def fit(*edits, line="6.12", arch=""):
         source = pristine_source(line)
         for path in {path for patch in series.load(line) for path in patch.paths}:
             index.write(tmp_path / path, index.read(source / path))
@@ -145,7 +145,7 @@ def vendor(tmp_path):
             text = (tmp_path / path).read_text()
             assert old in text
             (tmp_path / path).write_text(text.replace(old, new))
-        return series.changes(tmp_path, f"{line}.1")
+        return series.changes(tmp_path, f"{line}.1", arch=arch)
 
     return fit
 
@@ -182,6 +182,19 @@ def test_a_vendors_includes_and_options_change_nothing_else(vendor, capsys):
 def test_a_backport_that_would_make_the_last_stamp_unsafe_is_refused(vendor, edit, complaint):
     with pytest.raises(PatchMismatch, match=complaint):
         vendor(edit)
+
+
+@pytest.mark.boot
+def test_a_conflict_in_x86_is_nothing_to_arm64(vendor, capsys):
+    """Some of x86's patches edit generic files too."""
+    edits = [
+        ("arch/x86/include/asm/processor.h", "struct tss_struct {", "struct vendors_tss {"),
+        ("arch/arm64/Kconfig", "\tselect HAVE_KRETPROBES\n", "\tselect VENDOR\n"),
+    ]
+    assert b"xperf_exit_last" in vendor(*edits, arch="arm64")[ARM64_S].data
+    assert capsys.readouterr().err == ""
+    with pytest.raises(PatchMismatch, match="asm/processor"):
+        vendor(*edits, arch="x86_64")
 
 
 @pytest.mark.parametrize("name", ["5.15-older", "6.6-older"])

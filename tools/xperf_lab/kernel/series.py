@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The project's patch series: which one a tree gets, and what it changes there."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +20,7 @@ OLDER = "-older"
 # refuses what that patch would have added.
 _OPTIONAL = b"The rest of the series works without this patch."
 
-_OTHER_ARCH = {"x86_64": "arch/arm64/", "arm64": "arch/x86/"}
+_FOLDERS = {"x86_64": "arch/x86", "arm64": "arch/arm64"}
 
 
 def lines() -> list[str]:
@@ -73,6 +74,12 @@ class _Fitter:
     tree: Path
     reverse: bool
     is_port: bool
+    arch: str
+
+    def is_foreign(self, paths: Iterable[str]) -> bool:
+        """Whether some files include another architecture's, and none of the one being built."""
+        folders = {"/".join(path.split("/")[:2]) for path in paths} & set(_FOLDERS.values())
+        return bool(self.arch and folders) and _FOLDERS[self.arch] not in folders
 
     def in_order(self, whole: list[Patch]) -> list[Patch]:
         return whole[::-1] if self.reverse else whole
@@ -87,9 +94,12 @@ class _Fitter:
         total = Attempt({})
         for patch in self.in_order(whole):
             step = self.one(patch, total.changes)
-            total.changes = step.changes
-            total.failures += step.failures
-            total.inexact += step.inexact
+            if not self.is_foreign(patch.paths):
+                total.changes = step.changes
+                total.failures += step.failures
+                total.inexact += step.inexact
+            elif not step.failures:
+                total.changes = step.changes
         return total
 
 
@@ -102,16 +112,16 @@ def changes(
     """
     own = line_of(version)
     folders = [str(port.resolve())] if port else _nearest_first(own)
-    fitter = _Fitter(tree, reverse, is_port=port is not None)
+    fitter = _Fitter(tree, reverse, is_port=port is not None, arch=arch)
     first = fitter.whole(load(folders[0]))
     result, used = first.changes, folders[:1]
     if first.failures or first.inexact:
-        wanted = {name: [p for p in load(name) if not _is_foreign(p, arch)] for name in folders}
-        result, used = _mix(fitter, version, wanted)
+        result, used = _mix(fitter, version, {name: load(name) for name in folders})
 
-    hazards = list(hook_checks.feature_clashes(result))
+    built = {path: new for path, new in result.items() if not fitter.is_foreign([path])}
+    hazards = list(hook_checks.feature_clashes(built))
     if not port:
-        hazards += hook_checks.exit_hazards(result)
+        hazards += hook_checks.exit_hazards(built)
     if hazards:
         advice = "A port of your own, with --series, can deal with that: see docs/porting.md."
         raise PatchMismatch("\n".join([*hazards, advice]))
@@ -135,6 +145,11 @@ def _mix(
     result: Changes = {}
     used, left_out, conflicts = [], [], []
     for slot in fitter.in_order(wanted[nearest]):
+        if fitter.is_foreign(slot.paths):
+            step = fitter.one(slot, result)
+            if not step.failures:
+                result = step.changes
+            continue
         variants = ((line, p) for line in ranked for p in wanted[line] if p.name == slot.name)
         for line, patch in variants:
             step = fitter.one(patch, result)
@@ -155,10 +170,6 @@ def _mix(
         for name in left_out:
             ui.warn(f"left out {name}, which does not fit Linux {version}")
     return result, used
-
-
-def _is_foreign(patch: Patch, arch: str) -> bool:
-    return all(path.startswith(_OTHER_ARCH.get(arch, ())) for path in patch.paths)
 
 
 def _nearest_first(own: str) -> list[str]:
