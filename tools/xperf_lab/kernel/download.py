@@ -88,7 +88,7 @@ def _apt_setups(line: str, folder: Path) -> Iterator[list[str]]:
     """Yield apt's options for the system's lists, fresh private lists, and an extra suite."""
     yield []
     yield private_apt(folder)
-    if line in EXTRA_SUITES and (mirror := _debian_mirror()):
+    if line in EXTRA_SUITES and (mirror := debian_mirror()):
         yield private_apt(folder, f"{mirror} {EXTRA_SUITES[line]} main")
 
 
@@ -104,7 +104,7 @@ def private_apt(folder: Path, source: str | None = None) -> list[str]:
     return options
 
 
-def _debian_mirror() -> str | None:
+def debian_mirror() -> str | None:
     """Return the mirror from which apt gets the running Debian release."""
     system = platform.freedesktop_os_release()
     if system.get("ID") != "debian":

@@ -25,12 +25,9 @@ def read(image: bytes) -> tuple[Segment, list[Symbol]]:
     text_offset, size, flags = formats.fields("<QQQ", image, 8)
     if flags & _BIG_ENDIAN:
         raise ForeignImage("is a big-endian kernel, and xperf runs on little-endian ones")
-    symbols = kallsyms.read(Segment(0, image))
+    symbols = linked_symbols(image)
     if not symbols:
         return Segment(0, image), []
-    if not symbols[0].address >> 63:
-        shift = _shift(image, symbols)
-        symbols = [Symbol(address + shift, kind, name) for address, kind, name in symbols]
     start = symbols[0].address // _IMAGE_ALIGNMENT * _IMAGE_ALIGNMENT + text_offset
     segment = Segment(start, image)
     ends = [symbol.address for symbol in symbols if symbol.name in ("_edata", "_einittext")]
@@ -43,6 +40,15 @@ def read(image: bytes) -> tuple[Segment, list[Symbol]]:
     if "tramp_vectors" not in known:
         symbols += _trampoline(segment, page)
     return segment, symbols
+
+
+def linked_symbols(image: bytes) -> list[Symbol]:
+    """Return what /proc/kallsyms would list without KASLR."""
+    symbols = kallsyms.read(Segment(0, image))
+    if not symbols or symbols[0].address >> 63:
+        return symbols
+    shift = _shift(image, symbols)
+    return [Symbol(address + shift, kind, name) for address, kind, name in symbols]
 
 
 def _shift(image: bytes, symbols: list[Symbol]) -> int:
