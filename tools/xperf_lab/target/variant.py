@@ -11,6 +11,9 @@ from xperf_lab.kernel import KernelSpec
 from xperf_lab.vm import BootSpec
 from xperf_lab.vm.accel import likely_accel
 
+# These are xperf's default probes, less the one that needs stamps.
+_IMAGE_PROBES = ("fault", "syscall", "syscall-null")
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -62,6 +65,8 @@ class Variant:
 
     def job(self, shared: Job) -> Job:
         """Return the job that this variant runs."""
+        if self.kernel.image and not (shared.probes or shared.program):
+            shared = replace(shared, probes=_IMAGE_PROBES)
         return replace(
             shared,
             conditions=shared.conditions + self.conditions,
