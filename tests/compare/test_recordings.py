@@ -107,6 +107,14 @@ def test_what_is_certain_in_the_rows_is_certain_in_the_program():
     assert "program/crossing" in gate(boots(1), boots(2, exit=111), "0.5%").failed
 
 
+def test_how_often_threads_wait_is_luck_within_limits():
+    base, lucky, worse = (
+        boots(1, change=lambda rows, calls=calls: rows | {"sys:futex": [3000] * calls})
+        for calls in (17, 21, 170)
+    )
+    assert (gate(base, lucky).outcome, gate(base, worse).outcome) == ("pass", "fail")
+
+
 def test_placed_thunks_are_a_change_only_against_none():
     off, on, moved = (boots(seed) for seed in range(3))
     for (run,), thunks in ((off, 0), (on, 9000), (moved, 12_000)):

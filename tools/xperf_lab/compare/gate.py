@@ -245,7 +245,8 @@ def _left_out(
     comparison: Comparison, gated: list[Row], tails: bool, judged: Container[str]
 ) -> Iterator[str]:
     if not tails and any(row.p99 for row in gated):
-        worse = [row.name for row in gated if row.p99 and row.p99.verdict == SLOWER]
+        tailed = ((row.name, row.p99) for row in gated if not (row.mean and row.mean.exact))
+        worse = [name for name, p99 in tailed if p99 and p99.verdict == SLOWER]
         yield f"p99, which is worse for {listing(worse, 3)}" if worse else "p99"
     if not tails and (slower := [path.name for path in comparison.slow_paths if path.growth > 0]):
         yield f"{listing(slower, 3)}, beyond its share of the mean (--tails gates it)"

@@ -25,6 +25,8 @@ _SHAPING = (
     r"|SLAB_FREELIST_\w+|PER_VMA_LOCK|LRU_GEN|TRANSPARENT_HUGEPAGE|NUMA|SECURITY|PGTABLE_LEVELS"
     r"|DEBUG_(VM|LIST|SPINLOCK|PAGEALLOC)|LIST_HARDENED|PAGE_TABLE_CHECK|HZ",
 )
+# Linux 6.12 added these switches for mitigations that had always been built.
+_NEW_SWITCHES = r"MITIGATION_(GDS|MDS|TAA|MMIO_STALE_DATA|L1TF|RETBLEED|SPECTRE_V[12]|SRBDS|SSB)"
 # Kconfig sets these by itself, from what the compiler and the architecture can do.
 _DETECTED = r"(CC|AS|LD|LLD|GCC\d*|CLANG|RUSTC|PAHOLE|TOOLS)_(?!PLUGIN_)\w+|(ARCH|HAVE|GENERIC)_\w+"
 
@@ -43,6 +45,8 @@ class OptionChange:
 def rank(name: str) -> int:
     """Return an option's place in a list of differences.  The lowest comes first."""
     bare = name.removeprefix("CONFIG_")
+    if re.fullmatch(_NEW_SWITCHES, bare):
+        return len(_SHAPING) - 1
     for place, pattern in enumerate(_SHAPING):
         if re.fullmatch(pattern, bare):
             return place

@@ -8,11 +8,12 @@ tests/compare/test_real_boots.py holds them against identical boots.
 """
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from xperf_lab.compare.net import Sides
-from xperf_lab.compare.series import Point, collect
+from xperf_lab.compare.series import Point, points_of_row
 from xperf_lab.compare.verdict import Change, with_chance
 from xperf_lab.results.recordings import raw_mean, rows_of
 from xperf_lab.results.types import Run
@@ -30,6 +31,11 @@ _PROGRAM_FRACTION = 0.002
 # With so many calls, their own scatter says how far their sum can move: by so many deviations.
 _FEWEST_CALLS = 8
 _DEVIATIONS = 4
+# How often a program makes these calls depends on which of its tasks ran first.
+_WAITING = re.compile(
+    r"sys(32)?:(futex\w*|sched_yield|p?poll|p?select6?|epoll_p?wait2?|wait(4|id))"
+)
+_STAMPED = ("entry", "handler", "exit")
 _SPANS_OF = {"kernel": ("handler",), "crossing": ("entry", "exit"), "user": ()}
 _FAULT, _SLEPT = "page-fault", ":slept"
 
@@ -41,6 +47,10 @@ def row_changes(probe: str, span: str, sides: Sides) -> tuple[Change, Change]:
     points = [*sides[0], *sides[1]]
     fewest = max(1, min(point.calls for point in points))
     mean = _beyond(means[0], means[1], _work_allowance(span, sides) / fewest)
+    if span == "total" and not mean.suspected:
+        # A change that is lost in the handler's luck may still be certain in another span.
+        sure = sum(part.beyond_chance or 0 for part, _ in _parts(probe, _STAMPED, sides))
+        mean = with_chance(mean.base, mean.new, sure, sure)
     count = _beyond(calls[0], calls[1], max(_calls_allowance(p.run, probe) for p in points))
 
     def growth(of_mean: float | None, of_calls: float | None) -> float:
@@ -58,14 +68,20 @@ def program_change(part: str, sides: Sides) -> Change:
     if change.suspected:
         return change
     # A change that is lost in the whole program's luck may still be certain in its rows.
-    before, after = (collect(point.run for point in side) for side in sides)
-    sure = 0.0
-    for name, one in before.items():
-        other = after.get(name)
-        if other and one.recorded and other.recorded and one.span in _SPANS_OF[part]:
-            _, cost = row_changes(one.probe or "", one.span, (one.points, other.points))
-            sure += cost.beyond_chance or 0
+    parts = (_parts(name, _SPANS_OF[part], sides) for name in rows_of(sides[0][0].run))
+    sure = sum(cost.beyond_chance or 0 for of_row in parts for _, cost in of_row)
     return with_chance(change.base, change.new, sure, sure)
+
+
+def _parts(name: str, spans: Sequence[str], sides: Sides) -> Iterator[tuple[Change, Change]]:
+    """Yield the changes of some spans of a row, as far as every run has them."""
+    base, new = (
+        [dict(points_of_row(p.run, rows_of(p.run).get(name, {"spans": {}}))) for p in side]
+        for side in sides
+    )
+    for span in spans:
+        if all(span in found for found in base + new):
+            yield row_changes(name, span, ([one[span] for one in base], [one[span] for one in new]))
 
 
 def _beyond(base: Sequence[float], new: Sequence[float], allowance: float) -> Change:
@@ -97,7 +113,9 @@ def _calls_allowance(run: Run, name: str) -> float:
     allowance = 0.0
     if awake == _FAULT:
         allowance += _FAULTS + _FAULTS_FRACTION * rows[name]["calls"]
-    if slept := rows.get(awake + _SLEPT):
+    if _WAITING.fullmatch(awake):
+        allowance += _DEVIATIONS * math.sqrt(2 * rows[name]["calls"])
+    elif slept := rows.get(awake + _SLEPT):
         allowance += _DEVIATIONS * math.sqrt(2 * slept["calls"])
     return allowance
 

@@ -177,7 +177,7 @@ def _figures(run: Run) -> Iterator[tuple[Series, Point]]:
     for probe, measured in run.get("probes", {}).items():
         recorded = "calls" in measured
         split = "u2k" in measured["spans"]
-        for span, point in _of_row(run, measured) if recorded else _of_probe(run, measured):
+        for span, point in points_of_row(run, measured) if recorded else _of_probe(run, measured):
             yield series(probe, span, split, recorded), point
     for name, metric in run.get("metrics", {}).items():
         unit, summary = metric_unit(run, metric), bool(metric.get("summary"))
@@ -203,7 +203,8 @@ def _of_probe(run: Run, probe: Probe) -> Iterator[tuple[str, Point]]:
             yield points.PREFIX + name, shared._replace(value=value, net=stamp.get("net"))
 
 
-def _of_row(run: Run, row: Probe) -> Iterator[tuple[str, Point]]:
+def points_of_row(run: Run, row: Probe) -> Iterator[tuple[str, Point]]:
+    """Yield each span of a recorded row, with the mean of one call."""
     counts = run["clock"]["unit"] == EXACT
     for span, figures in row["spans"].items():
         point = Point(

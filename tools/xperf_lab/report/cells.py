@@ -67,7 +67,9 @@ def in_units(change: Change | None) -> Cell:
 def _change(change: Change, text: str, nothing: str, bounds: str | None) -> Cell:
     detail = "" if change.exact else bounds or ""
     if change.verdict in (SLOWER, FASTER):
-        return Cell(text, detail, change.verdict)
+        # Where luck is part of the figure, its sign may even be the wrong one.
+        is_part = change.beyond_chance is not None and change.certainty()[0] in "+-"
+        return Cell(text, detail, change.verdict, change.certainty() if is_part else "")
     if change.exact:
         return Cell(text, "", "quiet")
     if change.beyond_chance is not None and change.verdict != INCONCLUSIVE:

@@ -83,7 +83,7 @@ def sentences(column: Column) -> Iterator[str]:
             yield f"{name.capitalize()}: {percent(change.percent)}, inconclusive."
     rows = (row for row in column.changes.values() if row.cost and row.span == "total")
     if moved := [row for row in rows if row.lead.verdict in (SLOWER, FASTER)]:
-        most = max(moved, key=lambda row: abs(row.lead.delta))
-        yield f"Of the rows, {most.probe} changed most, by {percent(most.lead.percent)}."
+        most = max(moved, key=lambda row: abs(row.lead.beyond_chance or row.lead.delta))
+        yield f"Of the rows, {most.probe} changed most, and is {most.lead.verdict}."
     elif all(change.verdict == SAME for change in parts.values()):
         yield "The program shows no change beyond the noise."
