@@ -84,7 +84,10 @@ def test_its_abi_and_the_lives_of_its_threads(kernel, boot_on, programs, check_o
 
 
 def test_a_clone_costs_the_same_with_any_number_of_cpus(kernel, boot_on, programs):
-    """The others stay offline, or the scheduler itself would have more to do."""
+    """The others stay offline, or the scheduler itself would have more to do.
+
+    About half of the calls refill a cache, so the median is a matter of chance.
+    """
     handlers = []
     for cpus in (1, 16):
         boot = boot_on("switch", "maxcpus=1", cpus=cpus)
@@ -92,9 +95,8 @@ def test_a_clone_costs_the_same_with_any_number_of_cpus(kernel, boot_on, program
         (result,) = vm.run_guest(kernel, boot, [command], programs("subject")).results
         run = run_of(result)
         (row,) = run["probes"].keys() & {"sys:clone", "sys:clone3"}
-        handlers.append(medians(run, row)["handler"])
-    print(handlers)
-    assert handlers[1] == pytest.approx(handlers[0], rel=0.02)
+        handlers.append(run["probes"][row]["spans"]["handler"]["min"])
+    assert handlers[1] == pytest.approx(handlers[0], rel=0.01)
 
 
 def test_a_recorded_call_with_its_fixed_part_is_the_probes(ran):

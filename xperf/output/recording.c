@@ -119,6 +119,7 @@ void recording_table(FILE *out, const struct run *run)
 		"%-23s %*s %13s %*s\n", "", CELL, "u2k", "end of exit", CELL, "k2u");
 	print_unstamped(out, &run->clock, "each syscall", &recording->baselines.syscall);
 	print_unstamped(out, &run->clock, "each page fault", &recording->baselines.fault);
+	fputs("\nThe work of ending a thread or a process is in no figure.", out);
 	fprintf(out, "\nLost records: %" PRIu64 ".", recording->lost);
 	print_notes(out, run);
 }

@@ -31,7 +31,16 @@ def record(
     The probes and the baseline cross through the variant that probed names.
     Return the run, and the ticks that one call and its turns take through VARIANT/bare.
     """
-    command = [program, "record", "--json", "--", "true", variant, f"{variant}/bare", str(turns)]
+    command = [
+        str(program),
+        "record",
+        "--json",
+        "--",
+        "true",
+        variant,
+        f"{variant}/bare",
+        str(turns),
+    ]
     environment = os.environ | {"STAND_IN": probed}
     truth, document = subprocess.check_output(command, text=True, env=environment).split("\n", 1)
     return json.loads(document)["runs"][0], float(truth)
