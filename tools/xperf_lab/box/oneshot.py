@@ -163,21 +163,24 @@ def timed(shell: Shell, command: Command, lease: int) -> str:
 
 def _as_program(shell: Shell, program: Program, limited: str) -> str:
     """Give a user's program its folder and its streams, and end what it leaves running."""
-    source, output = shell.path(ROOT + transfer.INPUT), shell.path(f"{ROOT}/stdout")
+    caller, source = program.caller, shell.path(ROOT + transfer.INPUT)
+    output, errors = shell.path(f"{ROOT}/stdout"), shell.path(f"{ROOT}/stderr")
     inputs = {
         "null": f"{limited} </dev/null",
         "file": f"{limited} <{source}",
         "pipe": f"cat {source} | {limited}",
     }
     outputs = {"null": " >/dev/null", "file": f" >{output}", "pipe": ""}
-    joined = " 2>&1" if program.caller.joined else ""
+    error_outputs = {"null": " 2>/dev/null", "file": f" 2>{errors}", "pipe": "", "joined": " 2>&1"}
     lines = [
         f"cd {shell.path(f'{ROOT}{MIRROR_ON_BOX}{program.folder}')}",
-        f"{inputs[program.caller.input.kind]}{outputs[program.caller.output]}{joined} &",
+        f"{inputs[caller.input.kind]}{outputs[caller.output]}{error_outputs[caller.errors]} &",
         "wait $! || status=$?",
         # timeout leads a process group.  A child that went on printing would hold the connection.
         'kill -s KILL -- "-$!" 2>/dev/null || :',
     ]
-    if program.caller.output == "file":
+    if caller.output == "file":
         lines.append(f"cat {output}")
+    if caller.errors == "file":
+        lines.append(f"cat {errors} >&2")
     return "\n".join(lines)

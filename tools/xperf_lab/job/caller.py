@@ -101,15 +101,16 @@ class Caller:
     environment: Mapping[str, str] = field(default_factory=_finding_programs)
     input: Input = field(default_factory=Input)
     output: Kind = "pipe"
-    # Standard error goes where standard output does, so the order of the two must be kept.
-    joined: bool = False
+    # If it is joined, standard error goes where standard output does, in the order written.
+    errors: Kind | Literal["joined"] = "pipe"
 
     @classmethod
     def of_this_process(cls, output: int) -> Self:
         """Describe our own caller.  The program's standard output is bound for that descriptor."""
-        kind = kind_of(output)
-        joined = kind != "null" and os.path.sameopenfile(output, 2)
-        return cls(_callers_environment(), Input(0), kind, joined)
+        environment, source = _callers_environment(), Input(0)
+        if os.path.sameopenfile(output, 2):
+            return cls(environment, source, kind_of(output), "joined")
+        return cls(environment, source, kind_of(output), kind_of(2))
 
 
 def _callers_environment() -> dict[str, str]:

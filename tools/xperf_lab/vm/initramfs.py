@@ -48,7 +48,7 @@ def _words(command: Command) -> list[str]:
     letters = (
         caller.input.kind[0],
         caller.output[0],
-        "j" if caller.joined else "p",
+        caller.errors[0],
         "r" if program.recorded else "-",
     )
     head = f"{len(argv)} {len(variables)} {''.join(letters)}"

@@ -81,7 +81,7 @@ static void send_whole(const char *path, const struct stat *status)
 
 		if (fd < 0)
 			die(path);
-		link_send_file(fd);
+		link_send_file(FRAME_STDOUT, fd);
 		close(fd);
 	}
 }

@@ -31,6 +31,7 @@
 
 #define INPUT_FILE	"/stdin"
 #define OUTPUT_FILE	"/stdout"
+#define ERRORS_FILE	"/stderr"
 
 /* A command that prints more into a pipe is stopped.  console.py states the same limit. */
 #define OUTPUT_LIMIT	(1UL << 30)
@@ -145,22 +146,30 @@ static int open_input(char kind)
 	return ends[0];
 }
 
-static int open_output(char kind)
+static int open_output(char kind, const char *file, int pipe)
 {
 	if (kind == STREAM_FILE)
-		return open(OUTPUT_FILE, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+		return open(file, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
 	if (kind == STREAM_NULL)
 		return open("/dev/null", O_WRONLY | O_CLOEXEC);
-	return fcntl(out_pipe[1], F_DUPFD_CLOEXEC, 0);
+	return fcntl(pipe, F_DUPFD_CLOEXEC, 0);
 }
 
-static void __attribute__((noreturn)) execute(const struct command *command, int input, int output)
+static void close_output(int fd, char kind, char type)
+{
+	if (kind == STREAM_FILE && !scouting)
+		link_send_file(type, fd);
+	close(fd);
+}
+
+static void __attribute__((noreturn))
+execute(const struct command *command, int input, int output, int errors)
 {
 	sigset_t none;
 
 	dup2(input, STDIN_FILENO);
 	dup2(output, STDOUT_FILENO);
-	dup2(command->program.errors == STREAM_JOINED ? output : err_pipe[1], STDERR_FILENO);
+	dup2(command->program.errors == STREAM_JOINED ? output : errors, STDERR_FILENO);
 	setsid();
 	sigemptyset(&none);
 	signal(SIGPIPE, SIG_DFL);
@@ -246,7 +255,10 @@ static void scout_leftovers(void)
 
 static void run(const struct command *command, unsigned int number)
 {
-	int input = open_input(command->program.input), output = open_output(command->program.output);
+	const struct program *program = &command->program;
+	int input = open_input(program->input);
+	int output = open_output(program->output, OUTPUT_FILE, out_pipe[1]);
+	int errors = open_output(program->errors, ERRORS_FILE, err_pipe[1]);
 	uint64_t began = nanoseconds(), took = 0, next_period = 0;
 	enum ending ending = ENDED_ITSELF;
 	size_t printed = 0;
@@ -258,7 +270,7 @@ static void run(const struct command *command, unsigned int number)
 	if (child < 0)
 		die("fork");
 	if (!child)
-		execute(command, input, output);
+		execute(command, input, output, errors);
 	close(input);
 	if (scouting)
 		scout_follow(child);
@@ -282,15 +294,14 @@ static void run(const struct command *command, unsigned int number)
 		stop = link_stop_asked(number) || printed > OUTPUT_LIMIT;
 		if (stop && !ended) {
 			ending = printed > OUTPUT_LIMIT ? ENDED_BY_OUTPUT_LIMIT : ENDED_BY_HOST;
-			kill_all_but(command->program.recorder == UNDER_RECORDER ? child : 0);
+			kill_all_but(program->recorder == UNDER_RECORDER ? child : 0);
 		}
 	}
 	feed_close();
 	if (scouting)
 		scout_leftovers();
-	if (command->program.output == STREAM_FILE && !scouting)
-		link_send_file(output);
-	close(output);
+	close_output(output, program->output, FRAME_STDOUT);
+	close_output(errors, program->errors, FRAME_STDERR);
 	link_send_status(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), took,
 			 ending);
 }
@@ -313,7 +324,9 @@ static bool read_command(FILE *file, struct command *command)
 
 	if (!head)
 		return false;
-	*command = (struct command){ .program = { .input = STREAM_NULL, .output = STREAM_PIPE } };
+	*command = (struct command){
+		.program = { .input = STREAM_NULL, .output = STREAM_PIPE, .errors = STREAM_PIPE },
+	};
 	fields = sscanf(head, "%d %d %c%c%c%c", &arguments, &variables, &program->input,
 			&program->output, &program->errors, &program->recorder);
 	free(head);

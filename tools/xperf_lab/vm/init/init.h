@@ -41,7 +41,7 @@ char *read_string(FILE *file);
 void link_open(void);
 void link_send_frame(char type, const void *payload, size_t size);
 void link_send_output(char type, const char *data, size_t size);
-void link_send_file(int fd);
+void link_send_file(char type, int fd);
 void link_send_status(uint8_t status, uint64_t nanoseconds, enum ending ending);
 bool link_receive(void);
 bool link_stop_asked(unsigned int command);

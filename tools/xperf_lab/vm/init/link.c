@@ -153,13 +153,13 @@ void link_send_output(char type, const char *data, size_t size)
 	}
 }
 
-void link_send_file(int fd)
+void link_send_file(char type, int fd)
 {
 	static char buffer[BULK_MAX];
 	ssize_t count;
 
 	for (off_t at = 0; (count = pread(fd, buffer, sizeof(buffer), at)) > 0; at += count)
-		link_send_output(FRAME_STDOUT, buffer, count);
+		link_send_output(type, buffer, count);
 }
 
 void link_send_status(uint8_t status, uint64_t nanoseconds, enum ending ending)

@@ -85,7 +85,7 @@ static void send_files(void)
 		int fd = open(name, O_RDONLY | O_CLOEXEC);
 
 		if (fd >= 0) {
-			link_send_file(fd);
+			link_send_file(FRAME_STDOUT, fd);
 			close(fd);
 		}
 		link_send_status(fd < 0, 0, ENDED_ITSELF);
