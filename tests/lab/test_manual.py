@@ -27,6 +27,8 @@ SESSIONS = {
     if "~/linux" not in block[0]
 }
 SLOW = re.compile("perf bench|xperf-lab record")
+# A page gives these files to its sessions.
+SAVED = re.compile(r"Save this as `([\w.-]+)`:\n\n```\w*\n(.*?)```", re.DOTALL)
 
 
 def shape(text):
@@ -46,12 +48,18 @@ def test_a_command_is_accepted(command):
     assert cli.make_parser().parse_args(words[1:]).func
 
 
+def with_tier(place):
+    # explain builds a kernel without the series.
+    if "xperf-lab explain" in SESSIONS[place]:
+        return pytest.param(place, marks=[pytest.mark.full, pytest.mark.tier("configs")])
+    return pytest.param(place, marks=pytest.mark.full) if SLOW.search(SESSIONS[place]) else place
+
+
 @pytest.mark.boot
-@pytest.mark.parametrize(
-    "place",
-    [pytest.param(p, marks=pytest.mark.full) if SLOW.search(SESSIONS[p]) else p for p in SESSIONS],
-)
+@pytest.mark.parametrize("place", list(map(with_tier, SESSIONS)))
 def test_a_session_prints_what_is_shown(place, tmp_path):
+    for name, text in SAVED.findall(PAGES[place.partition(":")[0]]):
+        (tmp_path / name).write_text(text)
     prompt = r"(?m)^    \$ (.*)"
     script = "\n".join(re.findall(prompt, SESSIONS[place]))
     environment = os.environ | {"PATH": f"{TOP / 'build/bin'}:{os.environ['PATH']}"}

@@ -16,7 +16,7 @@ from xperf_lab import __version__, ui
 from xperf_lab.errors import FailedError, LabError, UnsupportedError
 
 COMMANDS = (
-    "patch", "build", "run", "record", "trace", "compare", "bisect", "verify",
+    "patch", "build", "run", "record", "trace", "explain", "compare", "bisect", "verify",
     "box", "study", "import_", "report", "cache", "setup",
 )  # fmt: skip
 

@@ -67,7 +67,7 @@ def _seconds(text: str) -> float:
     return value
 
 
-def _kernel_name(text: str) -> str:
+def kernel_name(text: str) -> str:
     """Take a tag such as v6.12 for its version, unless a file has that name."""
     is_tag = VERSION.fullmatch(text.removeprefix("v")) and not Path(text).exists()
     return text.removeprefix("v") if is_tag else text
@@ -112,7 +112,7 @@ NAME = Kind(filled, Section.text)
 NAME_OR_NUMBER = Kind(filled, Section.written)
 SECONDS = Kind(_seconds, Section.seconds)
 ARCH = choice(ARCHES, arch_name)
-SOURCE = Kind(_kernel_name, _read_kernel)
+SOURCE = Kind(kernel_name, _read_kernel)
 FILE = Kind(lambda text: Path(filled(text)), _read_file)
 FILES = _files()
 FRAGMENTS = _files(resources.KCONFIG)

@@ -145,8 +145,9 @@ def unexplained(change: Change) -> list[str]:
         unedited = [line for line in change.lines if not (line.edit or line.options)]
         if delta := sum(line.delta for line in unedited):
             rest.append(f"{delta:+} in source that is the same on both sides")
-    if change.lines and (delta := change.total.delta - sum(line.delta for line in change.lines)):
-        rest.append(f"{delta:+} without a source line")
+    lineless = change.total.delta - sum(line.delta for line in change.lines)
+    if lineless and (change.lines or change.looked_up is not None):
+        rest.append(f"{lineless:+} without a source line")
     if not (change.functions or change.costly):
         swapped = sum(pair.delta for pair in change.pairs if pair.delta > 0)
         if swapped:

@@ -18,14 +18,14 @@ def stacks(path: Trace) -> Counter[Stack]:
     last = None
     for instruction in path.instructions:
         if last is None or instruction.symbol != last.symbol or instruction.offset == 0:
-            stack = _next_stack(path.arch, stack, last, instruction)
+            stack = next_stack(path.arch, stack, last, instruction)
         if instruction.net:
             found[stack] += 1
         last = instruction
     return found
 
 
-def _next_stack(arch: str, stack: Stack, last: Instruction | None, now: Instruction) -> Stack:
+def next_stack(arch: str, stack: Stack, last: Instruction | None, now: Instruction) -> Stack:
     """Go by the functions' names.  Thunks and tail calls leave calls and returns unbalanced."""
     isa, name = ISAS[arch], now.symbol
     if last is None or (now.span in ("u2k", "entry") and last.span in ("exit", "k2u")):
