@@ -14,7 +14,7 @@ from pathlib import Path
 from stock import debian
 
 from xperf_lab import process
-from xperf_lab.kernel import ARCHES, cache
+from xperf_lab.kernel import ARCHES, cache, image_spec
 from xperf_lab.results.text import table
 
 TARGET_SECONDS = 15
@@ -48,12 +48,12 @@ def main() -> int:
             for line in debian.LINES
             for arch in ARCHES
         ]
-        for image in images:
-            # The first run for an architecture also compiles xperf.
+        # The first run for an architecture also compiles xperf.
+        for image in {image_spec(image).arch: image for image in images}.values():
             timed_run(image)
-            again = timed_run(image)
-            forget_kernels()
-            first = timed_run(image)
+        forget_kernels()
+        for image in images:
+            first, again = timed_run(image), timed_run(image)
             slowest = max(slowest, first[0])
             rows.append([image.name.partition("_")[0], *(f"{s:.1f}" for s in (*first, *again))])
     print(*table(rows, left=(0,)), sep="\n")

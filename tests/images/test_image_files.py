@@ -235,6 +235,8 @@ def test_an_image_counts_unless_asked_not_to_and_so_do_its_peers():
     assert (image.kernel, image.boot.accel) == (image_spec(Path("vmlinuz")), "exact")
     assert image.job(Job()).probes == ("fault", "syscall", "syscall-null")
     assert image.job(Job(probes=("trap",))).probes == ("trap",)
+    with pytest.raises(UsageError, match="need stamps"):
+        image.job(Job(detail=True))
     assert variant("--image", "vmlinuz", "--accel", "kvm").boot.accel == "kvm"
     both = with_kernels_for(Job(), [variant("--arch", "arm64"), image])
     assert [one.boot.accel for one in both] == ["exact", "exact"]

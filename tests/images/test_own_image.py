@@ -60,3 +60,12 @@ def test_it_counts_as_the_patched_kernel_does(lab, kernel, stock):
         # A stamp lies just before the call that dispatches, and a symbol just behind it.
         assert all(abs(ours[span] - theirs[span]) <= 20 for span in ours), name
         assert "[unknown]" not in probe["paths"][0]["functions"]
+
+
+@pytest.mark.parametrize("arch", ["x86_64"], indirect=True)
+def test_stamps_in_an_image_are_left_unused(lab, kernel):
+    words = ["--probe", "syscall", "--append", "xperf=on", "--no-control", "--json"]
+    done = lab("run", "--image", kernel.image, *words)
+    assert done.returncode == 0, done.stderr
+    spans = checked_runs(done.stdout)[0]["probes"]["syscall"]["spans"]
+    assert list(spans) == ["entry", "handler", "exit", "total"]

@@ -65,14 +65,22 @@ class Variant:
 
     def job(self, shared: Job) -> Job:
         """Return the job that this variant runs."""
-        if self.kernel.image and not (shared.probes or shared.program):
-            shared = replace(shared, probes=_IMAGE_PROBES)
+        if self.kernel.image:
+            shared = _without_stamps(shared)
         return replace(
             shared,
             conditions=shared.conditions + self.conditions,
             no_split=shared.no_split or bool(shared.program and not self.kernel.stamps),
             caches_off=self.caches_off or shared.caches_off,
         )
+
+
+def _without_stamps(job: Job) -> Job:
+    """An image may have stamps, but not the marks that tell their instructions from the rest."""
+    if job.split or job.detail:
+        raise UsageError("split and detail need stamps, and an image is measured without")
+    probes = job.probes if job.probes or job.program else _IMAGE_PROBES
+    return replace(job, probes=probes, no_split=True)
 
 
 def with_kernels_for(job: Job, variants: Sequence[Variant]) -> list[Variant]:
