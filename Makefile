@@ -13,7 +13,6 @@
 #	make install	[PREFIX=/usr/local] [DESTDIR=]
 
 ARCH	?= $(shell uname -m)
-KERNEL	?= 6.12
 PREFIX	?= /usr/local
 
 python	:= build/venv/bin/python
@@ -40,7 +39,7 @@ launcher:
 
 run: launcher
 	@tools/install-deps tools/deps/build.txt tools/deps/run.txt tools/deps/run-$(guest).txt
-	@exec build/bin/xperf-lab run --arch "$(ARCH)" --kernel "$(KERNEL)" $(ARGS)
+	@exec build/bin/xperf-lab run --arch "$(ARCH)" $(if $(KERNEL),--kernel "$(KERNEL)") $(ARGS)
 
 test-tools:
 	@tools/install-deps $(quick) $(more)

@@ -182,3 +182,22 @@ def test_a_crossing_with_no_known_symbol_is_not_split():
 def test_an_old_capstone_gives_the_same_classes(word, old, kind):
     new = disassemble("arm64", 0, word.to_bytes(4, "little"))[1]
     assert [ISAS["arm64"].cost(text) for text in (new, old or _arm64_refused(word))] == [kind] * 2
+
+
+@pytest.mark.parametrize(
+    ("code", "kind"),
+    [
+        ("f048ff00", "atomic"),  # lock incq (%rax)
+        ("3e48ff00", "atomic"),  # the same on a kernel that has found one CPU
+        ("3e0fb111", "atomic"),
+        ("48ff00", None),
+        ("3effd0", "indirect branch"),  # notrack call *%rax
+    ],
+)
+def test_an_atomic_stays_one_without_its_lock_prefix(code, kind):
+    assert ISAS["x86_64"].cost(disassemble("x86_64", 0, bytes.fromhex(code))[1]) == kind
+
+
+def test_a_retpoline_is_one_indirect_thunk():
+    calls = (f"callq <__x86_indirect_thunk_array{at}>" for at in ("", "+0x160", "+0x6", "+0x166"))
+    assert list(map(ISAS["x86_64"].cost, calls)) == ["indirect thunk"] * 2 + [None] * 2

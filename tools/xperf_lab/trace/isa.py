@@ -66,9 +66,12 @@ ISAS = {
             (r"[lms]fence|serialize|cpuid", costly.BARRIER),
             (r"invlpg|invpcid", costly.TLB),
             (r"sysret|iret|eretu", costly.RETURN),
+            # With one CPU, the kernel turns each LOCK prefix into DS.
+            (r"(?!call|j|notrack|rep|movs|cmps|lods)\w+ .*%ds:", costly.ATOMIC),
             (r"lock |xchg\w* .*[(<]", costly.ATOMIC),
             (r"(notrack )?(call|jmp)q? \*", costly.INDIRECT),
-            (r"(call|j)\w* <\w*indirect_(?!its_)\w*thunk\w*(\+\w+)?>", costly.INDIRECT_THUNK),
+            # Each register's thunk starts at a multiple of 32, and has a call within itself.
+            (r"(call|j)\w* <\w*indirect_(?!its_)\w*thunk\w*(\+\w+0)?>", costly.INDIRECT_THUNK),
             (r"j\w+ <\w*return_thunk>", costly.RETURN_THUNK),
             (r"callq? <clear_bhb_loop>", costly.HISTORY),
             (r"vmm?call", costly.FIRMWARE),
