@@ -16,6 +16,7 @@ from xperf_lab import results
 from xperf_lab.compare import Amount, apply_gate, as_json, compare, render
 from xperf_lab.compare.effect import changed_nothing
 from xperf_lab.errors import UsageError
+from xperf_lab.results.costly import RETURN
 
 
 def against(base, new):
@@ -76,7 +77,7 @@ def test_every_view_names_it():
     assert "| syscall | 1 in 64 | +200 | planted +200 |" in rendered([new], "markdown")
     page = rendered([base, new], "markdown")
     assert "| syscall/total, mean | instructions | 270 | +1.16% |" in page
-    assert "Slow path of syscall (new): 1 in 64 takes +200: planted +200." in page
+    assert "Slow path, 1 in 64 (new): planted +200." in page
     assert not changed_nothing([base], [new])
 
 
@@ -105,6 +106,11 @@ def test_what_became_of_a_slow_path(new, what):
     assert [one.what for one in found.slow_paths] == what
     worse = what in (["more often"], ["longer"])
     assert (apply_gate(found, Amount.parse("3%"), tails=True).outcome == "fail") == worse
+
+
+def test_a_longer_path_is_blamed_on_what_grew():
+    base, new = counted(path(32, lru_add=4000)), counted(path(32, lru_add=4000, thunk=60))
+    assert [one.where for one in against(base, new).slow_paths] == ["thunk +60"]
 
 
 def test_two_paths_that_take_turns_are_no_change():
@@ -145,6 +151,15 @@ def test_placed_thunks_are_a_change_only_against_none():
     assert gate(counted(thunks=5), counted(thunks=0), either_way=True).outcome == "fail"
     assert gate(counted(thunks=3), counted(thunks=9), either_way=True).outcome == "pass"
     assert "5 in placed thunks" in results.render(results.new([counted(thunks=5)]))
+
+
+def test_a_costly_instruction_that_only_lies_in_another_span_is_no_change():
+    image, stamped = counted(), counted(usual=USUAL | {"exit": 109})
+    probe = stamped["probes"]["syscall"]
+    probe["spans"] |= {"u2k": {"estimate": 8, "net": 0}, "k2u": {"estimate": 4, "net": 1}}
+    for one, span in ((image, "exit"), (stamped, "k2u")):
+        one["probes"]["syscall"]["costly"] |= {name: {RETURN: 1} for name in (span, "total")}
+    assert [one.delta for one in against(stamped, image).costly] == [0]
 
 
 def test_a_damaged_path_is_refused():

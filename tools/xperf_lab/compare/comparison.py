@@ -118,7 +118,12 @@ def _add_classes_and_paths(comparison: Comparison, designs: dict[str, Design]) -
             continue
         if row.span == "total":
             comparison.slow_paths.extend(counted.slow_path_changes(row.probe, sides))
-        if _is_covered(row, sides[0][0].run, designs):
+        # With stamps and without, the same instruction may lie in different spans.
+        cuts = {"u2k" in model.spans_of(point.run, row.probe) for side in sides for point in side}
+        if len(cuts) > 1:
+            if row.span != "total":
+                continue
+        elif _is_covered(row, sides[0][0].run, designs):
             continue
         if not has_classes(sides[0]):
             comparison.classes_unknown.append(row.name)

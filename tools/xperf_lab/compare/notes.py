@@ -90,7 +90,14 @@ def setup_notes(rows: list[Row], base: list[Run], new: list[Run]) -> Iterator[st
     """Say how the runs were not taken alike."""
     for probe in dict.fromkeys(row.probe for row in rows if row.probe):
         splits = {frozenset(model.spans_of(run, probe)) - {"asleep"} for run in base + new}
-        if len(splits - {frozenset()}) > 1:
+        if len(splits - {frozenset()}) < 2:
+            continue
+        if all(row.net and row.unit == EXACT for row in rows if row.probe == probe):
+            yield (
+                f"The runs do not all split {probe} in the same way. Its totals compare, but a "
+                "few instructions lie in another span."
+            )
+        else:
             yield (
                 f"The runs do not all split {probe} in the same way. "
                 "Stamps have a cost of their own, which is part of the change shown."

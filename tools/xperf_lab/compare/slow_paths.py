@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from xperf_lab.compare import chance
 from xperf_lab.results import text
-from xperf_lab.results.paths import SlowPath, slow_paths
+from xperf_lab.results.paths import SlowPath, named, slow_paths
 from xperf_lab.results.types import CountedPath
 
 NEW, GONE = "new", "gone"
@@ -35,6 +35,16 @@ class SlowPathChange:
         found = self.new or self.base
         assert found
         return found
+
+    @property
+    def where(self) -> str:
+        """The functions that changed its length, or else those that make it slow."""
+        if not (self.base and self.new and self.what in (LONGER, SHORTER)):
+            return self.path.where
+        old, now = self.base.functions, self.new.functions
+        changes = {name: now.get(name, 0) - old.get(name, 0) for name in {**old, **now}}
+        largest_first = sorted(changes, key=lambda name: -abs(changes[name]))
+        return named({name: changes[name] for name in largest_first if round(changes[name])})
 
     @property
     def sure(self) -> bool:
@@ -98,7 +108,7 @@ def table(changes: Sequence[SlowPathChange]) -> list[str]:
     """Show the changes, with a word on those that may be chance."""
     if not changes:
         return []
-    rows = [[c.probe, cell(c.base), cell(c.new), c.what, c.path.where] for c in changes]
+    rows = [[c.probe, cell(c.base), cell(c.new), c.what, c.where] for c in changes]
     lines = text.table([["slow paths", "base", "new", "change", "in"], *rows], left=range(5))
     if not all(change.sure for change in changes):
         lines.append("?: seen too seldom to rule out chance. More --samples would tell.")

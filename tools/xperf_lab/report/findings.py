@@ -15,6 +15,8 @@ from xperf_lab.results.recordings import PROGRAM
 from xperf_lab.results.text import average, listing, number, percent, plural
 
 _MOST_ENTRIES = 24
+# Slow paths get a sentence if they move the mean by this fraction of the usual path's change.
+_NOTABLE = 0.25
 
 
 def origin(report: Report) -> str:
@@ -119,13 +121,15 @@ def _sentences(section: Section, base: Column, column: Column) -> Iterator[str]:
 def _of_paths(column: Column) -> Iterator[str]:
     """Say what the usual paths do not show."""
     for row in column.changes.values():
-        mean = row.mean
-        if row.span == "total" and mean and mean.beyond_chance not in (None, row.lead.delta):
-            size = average(mean.delta, sign=True)
-            yield f"The mean of {row.probe} changes by {size} ({percent(mean.percent)})."
-    if sure := [one for one in column.slow_paths if one.sure]:
-        most = max(sure, key=lambda one: one.path.weight)
-        yield f"Slow path of {most.probe} ({most.what}): {most.path}."
+        if row.span != "total" or row.mean is None or row.mean.beyond_chance is None:
+            continue
+        of_slow_paths = abs(row.mean.beyond_chance - row.lead.delta)
+        if of_slow_paths > _NOTABLE * abs(row.lead.delta):
+            size = average(row.mean.delta, sign=True)
+            yield f"The mean of {row.probe} changes by {size} ({percent(row.mean.percent)})."
+            slow = [one for one in column.slow_paths if one.sure and one.probe == row.probe]
+            if most := max(slow, key=lambda one: one.path.weight, default=None):
+                yield f"Slow path, {most.path.frequency} ({most.what}): {most.where}."
 
 
 def _change(section: Section, row: Row, column: Column) -> str:

@@ -29,10 +29,10 @@ def tables(section: Section) -> Iterator[Table]:
         yield from _of_one(base)
         return
     rows = [
-        [column.name, one.probe, *map(slow_paths.cell, (one.base, one.new)), one.path.where]
+        [column.name, one.probe, *map(slow_paths.cell, (one.base, one.new)), one.where]
         for column in others
         for one in column.slow_paths
-        if one.sure
+        if one.sure and not column.idle
     ]
     header = ["", "probe", base.name, "variant", "functions"]
     caption = "How often each is taken, and its instructions beyond the usual path's."

@@ -2,7 +2,7 @@
 """The paths that a probe's crossings took in exact mode, and one way to name the slow ones."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -55,14 +55,19 @@ class SlowPath:
     @property
     def where(self) -> str:
         """The functions that make most of the difference."""
-        named = list(self.functions.items())[:_FUNCTIONS_NAMED]
-        text = ", ".join(f"{printable(name)} {round(grown):+}" for name, grown in named)
-        if others := len(self.functions) - len(named):
-            text += f" and {others} more"
-        return text or "unnamed code"
+        return named(self.functions)
 
     def __str__(self) -> str:
         return f"{self.frequency} takes {self.size}: {self.where}"
+
+
+def named(functions: Mapping[str, float]) -> str:
+    """Show the first few of these functions, each with its change."""
+    first = list(functions.items())[:_FUNCTIONS_NAMED]
+    text = ", ".join(f"{printable(name)} {round(change):+}" for name, change in first)
+    if others := len(functions) - len(first):
+        text += f" and {others} more"
+    return text or "unnamed code"
 
 
 def identity(path: CountedPath) -> tuple[object, ...]:
