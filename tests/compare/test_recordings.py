@@ -13,6 +13,7 @@ from tests.results.schema import checked_comparison
 
 from xperf_lab import results
 from xperf_lab.compare import Amount, apply_gate, as_json, compare, render
+from xperf_lab.errors import UsageError
 
 UNITS = ["instructions", "ticks"]
 
@@ -113,6 +114,15 @@ def test_how_often_threads_wait_is_luck_within_limits():
         for calls in (17, 21, 170)
     )
     assert (gate(base, lucky).outcome, gate(base, worse).outcome) == ("pass", "fail")
+
+
+def test_a_running_process_must_be_recorded_equally_long():
+    base, same, shorter = (boots(seed) for seed in range(3))
+    for (run,), seconds in ((base, 10.01), (same, 10.02), (shorter, 5)):
+        run["recording"] |= {"pid": 1, "seconds": seconds}
+    assert gate(base, same).outcome == "pass"
+    with pytest.raises(UsageError, match=r"for 5 s and for 10\.01 s"):
+        gate(base, shorter)
 
 
 def test_placed_thunks_are_a_change_only_against_none():

@@ -50,7 +50,7 @@ def add_parser(subparsers: Subparsers) -> None:
     text = "for timings, the boots of each commit; close calls get more (default: %(default)s)"
     replace(BOOTS, help=text).add_to(parser, default=5)
     add("--restart", action="store_true", help="forget what an interrupted run has measured")
-    options.add_kernel_options(parser)
+    options.add_build_options(parser)
     options.add_boot_options(parser)
     options.add_target_options(parser, release=False)
     options.add_program(parser, "*")

@@ -104,7 +104,7 @@ def setup_notes(rows: list[Row], base: list[Run], new: list[Run]) -> Iterator[st
             )
     if len({is_counted(run) for run in base + new} - {None}) > 1:
         yield (
-            "Only some recordings have net counts.  The others hold the instrument's share and "
+            "Only some recordings have net counts. The others hold the instrument's share and "
             "lack the last of the exit, which is part of the change shown."
         )
     for key, what in (("cpu_model", "CPUs"), ("kernel", "kernels")):

@@ -12,9 +12,10 @@ from xperf_lab.compare.gate import Gate
 from xperf_lab.compare.interval import trimmed
 from xperf_lab.compare.prices import Prices
 from xperf_lab.compare.row import Row
-from xperf_lab.compare.verdict import FASTER, FEWEST_REPLICATES, INCONCLUSIVE, SAME, SLOWER, Change
+from xperf_lab.compare.verdict import FASTER, FEWEST_REPLICATES, INCONCLUSIVE, SLOWER, Change
 from xperf_lab.results.model import EMULATED
 from xperf_lab.results.paths import SlowPath
+from xperf_lab.results.recordings import PROGRAM
 from xperf_lab.results.text import MISSING, average, listing, number, percent, plural, table, wrap
 
 FORMAT = "xperf-comparison"
@@ -78,7 +79,7 @@ def render(comparison: Comparison, prices: Prices | None = None) -> str:
     shown = [row for row in shown or comparison.rows if not row.cost]
     if any(row.cost for row in comparison.rows):
         # A recording's probes only measured its fixed part.
-        shown = [row for row in shown if not row.probe or row.lead.verdict != SAME]
+        shown = [row for row in shown if not row.probe or row.lead.verdict in (SLOWER, FASTER)]
     blocks = [
         list(_environment(comparison.differences)),
         *recorded_output.blocks(comparison),
@@ -182,7 +183,9 @@ def _chance(comparison: Comparison) -> Iterator[str]:
 def _shortfalls(comparison: Comparison) -> Iterator[str]:
     """Say, for the rows with no verdict, what could have been seen and what is needed."""
     reasons: dict[str, list[str]] = {}
-    for row in comparison.rows:
+    # For a recording, a line for each span of each row would bury the table.
+    whole = [row for row in comparison.rows if row.cost and row.probe == PROGRAM]
+    for row in whole or comparison.rows:
         if row.judged[0].verdict == INCONCLUSIVE and row.lead.beyond_chance is None:
             reasons.setdefault(_shortfall(row, str(comparison.resolution)), []).append(row.name)
     for reason, names in reasons.items():

@@ -10,6 +10,8 @@ from xperf_lab.results.types import Run
 
 # A median or a mean of fewer may be that of a disturbance.
 FEWEST_SAMPLES = 8
+# Two recordings with the same --time are as long as each other, to within this fraction.
+_SAME_LENGTH = 0.02
 
 Sides = tuple[Sequence[Run], Sequence[Run]]
 
@@ -62,6 +64,9 @@ def _unlike(sides: Sides, probes: Collection[str]) -> Iterator[str]:
         calls = {one["call"] for one in measured if "call" in one}
         if len(calls) > 1:
             yield f"{probe} stands for different calls: {' and '.join(sorted(calls))}"
+    seconds = [length for run in runs if (length := run.get("recording", {}).get("seconds"))]
+    if seconds and max(seconds) > min(seconds) * (1 + _SAME_LENGTH):
+        yield f"the process was recorded for {min(seconds):g} s and for {max(seconds):g} s"
     base, new = ({identity(run) for run in side} - {None} for side in sides)
     if base & new:
         yield "the same run is on both sides"

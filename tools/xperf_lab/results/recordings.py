@@ -19,7 +19,7 @@ RAW_NOTE = (
     "a crossing and the last of the exit assembly."
 )
 _FIXED_NOTE = (
-    "fixed: the part of a crossing that a recording cannot stamp.  A probe measured it, and each "
+    "fixed: the part of a crossing that a recording cannot stamp. A probe measured it, and each "
     "mean includes it."
 )
 _STAMPED = ("entry", "handler", "exit")
@@ -112,7 +112,7 @@ class Account:
         if self.unit == "ns":
             for name, nanoseconds in (("s", 1e9), ("ms", 1e6), ("us", 1e3)):
                 if size >= nanoseconds:
-                    return f"{number(float(f'{size / nanoseconds:.3g}'))} {name}"
+                    return f"{float(f'{size / nanoseconds:.3g}'):g} {name}"
         return f"{large(size)} {'emulated ticks' if self.unit == EMULATED else self.unit}"
 
     def sentence(self) -> str:
