@@ -159,3 +159,10 @@ def test_a_file_past_the_limit_is_refused_when_it_is_opened(kernel, lab, work):
         stream.truncate(2 << 30)
     done = lab("record", "--accel", "exact", "--", "cat", "huge", cwd=work)
     assert done.returncode == 2 and "limit of 1 GiB" in done.stderr
+
+
+@pytest.mark.full
+def test_a_program_that_needs_too_much_memory_is_refused(kernel, lab, work):
+    program = "dd", "if=/dev/zero", "of=/dev/null", "bs=5G", "count=1", "iflag=fullblock"
+    done = lab("record", "--accel", "exact", "--timeout", 600, "--", *program, cwd=work)
+    assert done.returncode == 2 and "limit of 4 GiB" in done.stderr

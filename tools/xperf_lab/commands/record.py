@@ -114,7 +114,7 @@ def main(args: argparse.Namespace) -> int:
     if status and scouted and not scouted.statuses[0]:
         ui.warn(
             "the program succeeded in the scouting boot, and failed when recorded; "
-            "if it needs other files from run to run, name them with --file"
+            "it may need more memory than a guest can have, or files that only --file can give it"
         )
     return status
 

@@ -130,9 +130,9 @@ class Guest:
         self._current = number
 
     def _send(self, byte: int) -> None:
-        assert self._child.stdin
-        with suppress(BrokenPipeError, BlockingIOError):
-            os.write(self._child.stdin.fileno(), bytes([byte]))
+        if self._child.stdin:
+            with suppress(BrokenPipeError):
+                os.write(self._child.stdin.fileno(), bytes([byte]))
 
     @property
     def running(self) -> bool:
@@ -320,9 +320,12 @@ def start(
         command = process.tied_to_us([*emulator.command(*what), *qemu_args])
         bulk = stack.enter_context((folder / qemu.BULK_OUTPUT).open("w+b"))
         cpus = stack.enter_context(kvm_host.reserved(boot.cpus)) if boot.accel == "kvm" else []
+        # Bochs's serial port has no input, and its debugger must not wait for any.
+        to_guest = subprocess.PIPE if emulator is qemu else subprocess.DEVNULL
         with errors.open("wb") as log, kvm_host.confined(cpus):
-            pipe = subprocess.PIPE
-            child = stack.enter_context(process.spawn(command, stdin=pipe, stdout=pipe, stderr=log))
+            child = stack.enter_context(
+                process.spawn(command, stdin=to_guest, stdout=subprocess.PIPE, stderr=log)
+            )
         if len(cpus) > 1:
             kvm_host.pin_threads(child, cpus)
         guest = Guest(child, errors, boot, commands, bulk, cpus, answer)

@@ -17,8 +17,13 @@ from xperf_lab.results.text import listing
 from xperf_lab.vm import guest, manifest, memory, window
 from xperf_lab.vm.spec import BootSpec
 
-# The first is for init.  With init_on_free, the kernel would begin by writing to all its memory.
-_OPTIONS = ("xperf-lab.scout", "init_on_free=0")
+_OPTIONS = (
+    "xperf-lab.scout",
+    # Otherwise the kernel would begin by writing to all of its memory.
+    "init_on_free=0",
+    # A program that wants too much must be seen to, and not just fail to get it.
+    "sysctl.vm.overcommit_memory=1",
+)
 
 
 def scout(kernel: Kernel, boot: BootSpec, request: Request) -> Scouted:

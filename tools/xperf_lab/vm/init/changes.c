@@ -51,9 +51,9 @@ static void send_node(const char *path, const struct stat *status, const char *t
 {
 	static char text[2 * PATH_MAX + 128];
 	int size = snprintf(text, sizeof(text), "%s%c%o %u %u %ld %ld %ld %lu %c%c%s%c",
-			    path + strlen(MIRROR), 0, status->st_mode, status->st_uid, status->st_gid,
-			    status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec,
-			    status->st_ino, body, 0, target, 0);
+			    path + strlen(MIRROR), 0, status->st_mode, status->st_uid,
+			    status->st_gid, status->st_size, status->st_mtim.tv_sec,
+			    status->st_mtim.tv_nsec, status->st_ino, body, 0, target, 0);
 
 	link_send_output(FRAME_STDOUT, text, size);
 }

@@ -169,7 +169,8 @@ static void create_from(size_t first, bool linked)
 		while (end < node_count && depth(nodes[end]->path) == depth(nodes[start]->path))
 			end++;
 		for (size_t i = start; i < end; i++) {
-			const struct node *node = nodes[lists_newest_first ? start + end - 1 - i : i];
+			size_t next = lists_newest_first ? start + end - 1 - i : i;
+			const struct node *node = nodes[next];
 
 			if (create(node, linked) && errno != EEXIST && errno != ENOENT)
 				die(node->path);
