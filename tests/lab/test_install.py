@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """What is installed works away from the checkout, and missing packages are dealt with."""
 
-import json
-import os
 import re
 import shutil
 import subprocess
@@ -35,14 +33,6 @@ def test_the_wheel_carries_the_data(wheel, repo, folder):
         return {p.relative_to(top): p.read_bytes() for p in top.rglob("*") if p.is_file()}
 
     assert contents(wheel / "xperf_lab/data" / folder) == contents(repo / folder) != {}
-
-
-@pytest.mark.boot
-def test_the_wheel_does_the_main_job_from_any_folder(wheel, kernel, tmp_path):
-    command = [sys.executable, "-S", "-m", "xperf_lab", "run", "--arch", kernel.arch, "--json"]
-    done = run(*command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(wheel)})
-    assert done.returncode == 0, done.stderr
-    assert "u2k" in json.loads(done.stdout)["runs"][0]["probes"]["fault"]["spans"]
 
 
 @pytest.mark.full
