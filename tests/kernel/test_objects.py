@@ -17,7 +17,7 @@ pytestmark = pytest.mark.full
 
 SERIES = tuple(sorted((resources.PATCHES / DEFAULT_LINE).glob("*.patch")))
 FOLDERS = {"x86_64": "arch/x86/", "arm64": "arch/arm64/"}
-INCLUDED = ("asm-offsets", "xperf_64", "entry-xperf")
+INCLUDED = ("asm-offsets", "xperf_64", "entry-xperf", "asm/xperf_point")
 
 
 def touched(arch, patches=SERIES):

@@ -44,9 +44,10 @@ def test_the_series_file_lists_every_patch_in_order(name):
 
 @pytest.mark.parametrize("name", FOLDERS)
 def test_a_line_adds_only_hooks(name):
-    *names, fred = (p.name for p in patches_of(DEFAULT_LINE))
-    has_fred = line_numbers(name) >= (6, 9)
-    assert [p.name for p in patches_of(name)] == names + [fred] * has_fred
+    names = [p.name for p in patches_of(DEFAULT_LINE)]
+    if line_numbers(name) < (6, 9):
+        names = [patch for patch in names if "FRED" not in patch]
+    assert [p.name for p in patches_of(name)] == names
     for patch in (p for p in patches_of(name) if p.resolve().parent.name != "common"):
         text = patch.read_text()
         assert "new file mode" not in text and len(re.findall(r"^\+(?!\+\+)", text, re.M)) < 50
