@@ -49,10 +49,9 @@ def lab():
 
 @pytest.fixture(scope="session")
 def abi_include(repo, tmp_path_factory):
-    """A folder with linux/xperf.h, taken from the series."""
+    """A folder with the ABI's headers, taken from the series."""
     folder = tmp_path_factory.mktemp("abi")
-    header = folder / "include/linux/xperf.h"
-    subprocess.run(["make", "-s", "-C", repo / "xperf", f"O={folder}", header], check=True)
+    subprocess.run(["make", "-s", "-C", repo / "xperf", f"O={folder}", "headers"], check=True)
     return folder / "include"
 
 

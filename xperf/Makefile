@@ -5,6 +5,7 @@
 O		?= ../build/xperf
 CFLAGS		?= -O2 -g
 ABI_PATCH	?= $(wildcard ../patches/common/*-xperf-add-the-user-ABI.patch)
+POINTS_PATCH	?= $(wildcard ../patches/common/*-xperf-define-points.patch)
 
 # The compiler decides the architecture; ARCH may be meant for a guest kernel.
 machine		:= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
@@ -23,7 +24,8 @@ empty		:=
 comma		:= ,
 out		:= $(subst $(empty) ,\ ,$(O))
 
-generated	:= $(out)/include/linux/xperf.h $(out)/include/syscall_names.h
+generated	:= $(out)/include/linux/xperf.h $(out)/include/linux/xperf_point.h \
+		   $(out)/include/syscall_names.h
 
 $(out)/xperf: $(sources) $(headers) $(generated) Makefile
 	@echo '  CC      $@'
@@ -32,11 +34,18 @@ $(out)/xperf: $(sources) $(headers) $(generated) Makefile
 
 headers: $(generated)
 
-# The ABI exists once, in the patch that adds it to the kernel.
+# Each header of the ABI exists once, in the patch that adds it to the kernel.
+define extract
+@mkdir -p "$(O)/include/linux"
+@awk '/^\+\+\+ /{ on = /uapi\/linux\/$(1)/; next } on && sub(/^\+/, "")' \
+	"$<" </dev/null >"$@.$$$$" && grep -q XPERF_OP_ "$@.$$$$" && mv "$@.$$$$" "$@"
+endef
+
 $(out)/include/linux/xperf.h: $(ABI_PATCH)
-	@mkdir -p "$(O)/include/linux"
-	@awk '/^\+\+\+ /{ on = /uapi\/linux\/xperf\.h/; next } on && sub(/^\+/, "")' \
-		"$<" </dev/null >"$@.$$$$" && grep -q PR_XPERF "$@.$$$$" && mv "$@.$$$$" "$@"
+	$(call extract,xperf\.h)
+
+$(out)/include/linux/xperf_point.h: $(POINTS_PATCH)
+	$(call extract,xperf_point\.h)
 
 # Rows such as [0][__NR_read] = "read", and for x86's 32-bit calls [1][3] = "read"
 macros_of	= $(CC) -E -dM -include $(1) - </dev/null
@@ -49,6 +58,6 @@ $(out)/include/syscall_names.h: Makefile
 	} >"$@.$$$$" && mv "$@.$$$$" "$@"
 
 clean:
-	rm -f "$(O)/xperf" "$(O)/include/linux/xperf.h" "$(O)/include/syscall_names.h"
+	rm -f "$(O)/xperf" "$(O)"/include/linux/xperf*.h "$(O)/include/syscall_names.h"
 
 .PHONY: headers clean

@@ -11,6 +11,7 @@
 #include "collect/block.h"
 #include "collect/chores.h"
 #include "collect/decode.h"
+#include "collect/passes.h"
 #include "collect/witness.h"
 #include "machine/kernel.h"
 #include "os/process.h"
@@ -25,6 +26,7 @@ static struct crossing {
 	struct walks walks;
 	uint32_t pace;
 	uint32_t brackets[BRACKET_COUNT];
+	struct xperf_passes *passes;	/* or NULL */
 } crossings[BLOCK_SAMPLES];
 
 /* The thread's counts of page faults after the warm-up, and at the end */
@@ -83,6 +85,9 @@ static unsigned int cross(const struct bench *bench, const struct probe *probe,
 		c->asleep = (struct xperf_asleep){ 0 };
 		if (awake && (frame->receipt & XPERF_RECEIPT_SCHEDULED))
 			kernel_asleep(&c->asleep);
+		c->passes = NULL;
+		if (bench->points && !probe->bracket)
+			c->passes = point_log_read(bench->points, c - crossings);
 		if (frame->receipt)
 			frame->result = frame->record.result;
 		if (probe->after)
@@ -98,7 +103,8 @@ static enum drop check(const struct bench *bench, const struct probe *probe,
 		       struct expectation *expected, struct block *block)
 {
 	struct sample *sample = &block->samples[block->kept];
-	enum drop drop = decode(&c->frame, &c->asleep, expected, sample);
+	struct timeline timeline;
+	enum drop drop = decode(&c->frame, &c->asleep, expected, sample, &timeline);
 	int error = syscall_error(c->frame.result);
 
 	if (drop)
@@ -115,8 +121,10 @@ static enum drop check(const struct bench *bench, const struct probe *probe,
 		sample->value[SPAN_REFILL] = (int64_t)c->walks.cold - c->walks.warm;
 		sample->walks = (int64_t)c->walks.cold + c->walks.warm;
 	}
+	if (c->passes)
+		drop = passes_decode(kernel_points(), c->passes, &timeline, sample);
 	clock_to_units(bench->clock, sample);
-	return DROP_NONE;
+	return drop;
 }
 
 void block_take(const struct bench *bench, const struct probe *probe, unsigned int count,

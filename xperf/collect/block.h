@@ -6,6 +6,7 @@
 #include <signal.h>
 
 #include "collect/clock.h"
+#include "collect/point_log.h"
 #include "collect/probe.h"
 #include "collect/working_set.h"
 #include "stats/series.h"
@@ -18,6 +19,7 @@ struct bench {
 	bool brackets;		/* time them after each crossing */
 	uint32_t flags;		/* XPERF_PROBE_* for every probe */
 	uint64_t kernel_flags;	/* XPERF_INFO_* */
+	struct point_log *points;	/* NULL if there are none to read */
 	struct working_set working_set;
 	const volatile sig_atomic_t *stop;
 };

@@ -11,8 +11,8 @@
 
 #include "arch/arch.h"
 
-/* One for each argument of a sample's call, and two to spare */
-#define MAX_CHORES	(SYSCALL_ARGS + 2)
+/* One for each argument of a sample's call, one for the points, and two to spare */
+#define MAX_CHORES	(SYSCALL_ARGS + 3)
 
 struct chore {
 	long nr;

@@ -56,8 +56,13 @@ static inline bool clock_is_real(const struct clock *clock)
 
 static inline void clock_to_units(const struct clock *clock, struct sample *sample)
 {
-	for_each_span(span, clock->per_unit > 1 ? sample->spans : 0)
+	if (clock->per_unit <= 1)
+		return;
+	for_each_span(span, sample->spans)
 		sample->value[span] /= clock->per_unit;
+	for (unsigned int i = 0; i < sample->point_count; i++)
+		for (int figure = 0; figure < POINT_FIGURES; figure++)
+			sample->points[i].figure[figure] /= (int64_t)clock->per_unit;
 }
 
 static inline double clock_ns(const struct clock *clock, double ticks)

@@ -16,8 +16,21 @@ struct expectation {
 	bool trampoline;	/* the entry's page-table switch includes BHB clearing */
 };
 
+/* With every finer stamp, a crossing has fewer stretches than this. */
+#define MAX_STRETCHES	16
+
+/* A crossing, cut at its stamps.  Times leave out its absences. */
+struct timeline {
+	uint32_t origin;	/* the first user stamp */
+	unsigned int count;
+	struct {
+		enum span span;
+		int64_t end;	/* since @origin */
+	} stretches[MAX_STRETCHES];
+};
+
 /* Values are in counts of the counter.  @asleep is zero unless the kernel gave it. */
 enum drop decode(const struct frame *frame, const struct xperf_asleep *asleep,
-		 struct expectation *expected, struct sample *sample);
+		 struct expectation *expected, struct sample *sample, struct timeline *timeline);
 
 #endif

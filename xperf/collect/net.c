@@ -55,7 +55,7 @@ static enum span opening_part(const struct shape *shape)
 /* Each stretch between two stamps holds one bracket of its own shape. */
 static struct formula formula_of(const struct shape *shape, enum span span)
 {
-	struct formula formula = { .spans = parts_of(shape, span) };
+	struct formula formula = { .spans = parts_of(shape, span), .less_points = true };
 
 	for_each_span(part, formula.spans) {
 		if (part == SPAN_U2K || part == SPAN_K2U)
@@ -80,6 +80,7 @@ static struct estimate unarmed_trip(const struct probe *probe, const struct seri
 	return estimator_result(&series->estimator, (struct formula){
 		.spans = BIT(SPAN_TOTAL),
 		.brackets = { [BRACKET_EMPTY] = -1, [BRACKET_FIRST] = -crossings },
+		.less_points = true,
 	});
 }
 
@@ -96,6 +97,8 @@ void net_unknown(struct net *net)
 {
 	for (int span = 0; span < SPAN_COUNT; span++)
 		net->span[span] = NO_ESTIMATE;
+	for (int point = 0; point < MAX_POINTS; point++)
+		net->points[point] = NO_ESTIMATE;
 	for (int bracket = 0; bracket < BRACKET_COUNT; bracket++)
 		net->brackets[bracket] = NAN;
 	net->error = NAN;
@@ -125,6 +128,8 @@ void net_compute(struct net *net, const struct probe *probe, const struct counte
 
 	for_each_span(span, series->spans & (BIT(SPAN_TOTAL + 1) - 1))
 		net->span[span] = estimator_result(&series->estimator, formula_of(&shape, span));
+	for (unsigned int point = 0; point < series->point_count; point++)
+		net->points[point] = estimator_point(&series->estimator, point, POINT_NET);
 	if (!unarmed || !unarmed->samples)
 		return;
 

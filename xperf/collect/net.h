@@ -9,6 +9,7 @@
 /* A probe's figures on a real clock.  Each is NAN where it is not known. */
 struct net {
 	struct estimate span[SPAN_COUNT];
+	struct estimate points[MAX_POINTS];
 	double brackets[BRACKET_COUNT];	/* in the samples that the estimates come from */
 	double error;	/* how far the total lies from an unarmed round trip without its reads */
 	double bound;	/* how far it may lie from a round trip on a kernel without stamps */

@@ -70,7 +70,7 @@ static struct task task_start(const struct bench *bench, const struct probe *pro
 static void task_finish(const struct clock *clock, struct task *task, struct summary *summary)
 {
 	series_summarize(task->series, clock->unit == UNIT_INSTRUCTIONS, summary);
-	free(task->series);
+	series_free(task->series);
 }
 
 static void side_block(const struct bench *bench, struct task *task)
@@ -290,6 +290,8 @@ void run_measure(struct run *run, void (*progress)(int cpu, double done))
 	if (!run->clock.counter)
 		die(EXIT_UNSUPPORTED, CLOCK_TRAPS_REASON "; " CLOCK_TRAPS_REMEDY);
 	fill_in_budget(&run->settings, &run->clock);
+	if (!run->no_split)
+		bench.points = point_log_open();
 	working_set_create(&bench.working_set, settings->working_set);
 	count = start_tasks(run, &bench, tasks);
 	if (settings->caches_off) {
@@ -357,7 +359,7 @@ void run_measure(struct run *run, void (*progress)(int cpu, double done))
 		/* fmin() passes over the NAN that it starts with. */
 		run->clock.empty_span = fmin(run->clock.empty_span,
 					     task->result->net.brackets[BRACKET_SPAN]);
-		free(task->unarmed);
+		series_free(task->unarmed);
 		task_finish(&run->clock, task, &task->result->summary);
 	}
 	bracket_finish(&run->clock, &bracket, &run->clock.bracket);

@@ -154,6 +154,16 @@ int kernel_finish(struct xperf_finish *finish)
 	return xperf_call(XPERF_OP_FINISH, finish, sizeof(*finish));
 }
 
+bool kernel_site(unsigned int site, char name[XPERF_POINT_NAME_SIZE])
+{
+	struct xperf_site request = { .site = site };
+
+	if (xperf_call(XPERF_OP_SITE, &request, sizeof(request)))
+		return false;
+	memcpy(name, request.name, sizeof(request.name));
+	return true;
+}
+
 int kernel_caches_off(double seconds)
 {
 	struct xperf_caches_off request = { .limit_ms = ceil(seconds * 1000) };

@@ -5,6 +5,8 @@
 
 #include <stdbool.h>
 
+#include <linux/xperf_point.h>
+
 #include "arch/stubs.h"
 
 #define CACHES_OFF_MAX_SECONDS	(XPERF_CACHES_OFF_MAX_MS / 1000)
@@ -26,6 +28,9 @@ void kernel_query(struct kernel_support *support);
 void kernel_arm(const struct stub *stub, uint32_t event, uint32_t flags);
 void kernel_disarm(void);
 void kernel_asleep(struct xperf_asleep *asleep);
+
+/* Gets the name of a point's site.  Returns false past the last one. */
+bool kernel_site(unsigned int site, char name[XPERF_POINT_NAME_SIZE]);
 
 /* These three return what the kernel does, and -1 with errno set if it refuses. */
 int kernel_recorder(uint32_t records);

@@ -241,6 +241,7 @@ static void put_probe(struct json *json, const struct clock *clock,
 		json_number(json, "pace", result->summary.pace);
 	put_net(json, &result->net);
 	put_spans(json, "spans", clock, &result->summary, result);
+	put_points(json, result);
 	json_close(json, '}');
 }
 

@@ -11,6 +11,9 @@ void put_figures(struct json *json, const struct clock *clock, enum span span,
 		 const struct span_summary *s, struct estimate net);
 void put_dropped(struct json *json, const struct summary *summary);
 
+/* points.c: a probe's "points", if it has any */
+void put_points(struct json *json, const struct probe_result *result);
+
 /* recording_json.c: a run's "recording", and its rows as members of "probes" */
 void put_recording(struct json *json, const struct run *run);
 void put_rows(struct json *json, const struct run *run);

@@ -22,10 +22,18 @@ void recording_table(FILE *out, const struct run *run);
 void run_charts(FILE *out, const struct run *run);
 void info_text(FILE *out, const struct run *runs, int count);
 
+/* The width of a table's first column */
+#define NAME_WIDTH	18
+
 /* Parts of table.c's tables.  A cell shows NAN as a dash. */
+bool has_net(const struct clock *clock);
+int decimals_of(const struct clock *clock);
 void print_header(FILE *out, const struct run *run);
 void print_cell(FILE *out, int width, int decimals, double value);
 void print_notes(FILE *out, const struct run *run);
+
+/* points.c */
+void print_points(FILE *out, const struct clock *clock, const struct probe_result *result);
 
 /* Ends a line that has reached column @indent with a list, which breaks after its commas. */
 void print_wrapped(FILE *out, int indent, const char *text);

@@ -8,7 +8,6 @@
 #include "output/output.h"
 #include "util.h"
 
-#define NAME_WIDTH	18
 #define HEADER_INDENT	10
 #define LINE_WIDTH	100
 
@@ -43,13 +42,13 @@ void print_header(FILE *out, const struct run *run)
 		run->clock.counter ? clock_describe(&run->clock) : "cannot be read");
 }
 
-static bool has_net(const struct clock *clock)
+bool has_net(const struct clock *clock)
 {
 	return !isnan(clock->empty_span);
 }
 
 /* A tenth of a tick is still 4 ns on a 25 MHz counter. */
-static int decimals_of(const struct clock *clock)
+int decimals_of(const struct clock *clock)
 {
 	return clock->hz && clock->hz < 5e8 ? 2 : 1;
 }
@@ -148,9 +147,11 @@ static void print_summary(FILE *out, const struct clock *clock, const char *name
 		print_row(out, clock, label, span, &summary->span[span],
 			  result ? result->net.span[span].value : NAN);
 	}
-	if (result)
-		print_trust(out, clock, &result->net);
-	if (result && !isnan(result->u2k_error))
+	if (!result)
+		return;
+	print_points(out, clock, result);
+	print_trust(out, clock, &result->net);
+	if (!isnan(result->u2k_error))
 		fprintf(out, "  u2k is too long by up to %.*f, a turn of the probe's loop\n",
 			clock_is_real(clock) ? decimals_of(clock) : 0, result->u2k_error);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/syscall.h>
 
+#include "machine/points.h"
 #include "record/baseline.h"
 #include "record/recorder.h"
 #include "record/rows.h"
@@ -142,7 +143,7 @@ void baseline_measure(const struct run *run, struct baselines *baselines)
 {
 	const struct probe_result *call_probe = &run->results[0], *fault_probe = &run->results[1];
 	struct seen calls = record_calls(&run->clock), faults = { 0 };
-	bool net = clock_is_real(&run->clock);
+	bool net = clock_is_real(&run->clock) && !kernel_point_count();
 	/* A fault's handler varies by more than this correction is long, so a syscall's serves. */
 	double handler = probed(call_probe, SPAN_HANDLER, net) - calls.span[SPAN_HANDLER];
 

@@ -20,7 +20,7 @@ static int64_t elapsed(const struct sample *s)
 
 static int64_t in_brackets(const struct sample *s)
 {
-	int64_t sum = 0;
+	int64_t sum = s->point_overhead;
 
 	for (int bracket = 0; bracket < BRACKET_COUNT; bracket++)
 		sum += s->brackets[bracket];
@@ -98,6 +98,19 @@ static double block_pace(const struct sample *block, unsigned int count, double 
 	return kept ? sum / kept : 0;
 }
 
+static void add_points(struct half *half, const struct sample *s)
+{
+	for_each_span(span, s->spans)
+		half->points_cost[span] += s->points_cost[span];
+	for (unsigned int i = 0; i < s->point_count; i++) {
+		if (s->points[i].outcome != POINT_ONCE)
+			continue;
+		half->points[i].count++;
+		for (int figure = 0; figure < POINT_FIGURES; figure++)
+			half->points[i].sum[figure] += s->points[i].figure[figure];
+	}
+}
+
 void estimator_add(struct estimator *e, const struct sample *block, unsigned int count, double step)
 {
 	int64_t totals[BLOCK_SAMPLES] = { 0 }, walks[BLOCK_SAMPLES] = { 0 };
@@ -131,6 +144,7 @@ void estimator_add(struct estimator *e, const struct sample *block, unsigned int
 			halves[side].sum[span] += s->value[span];
 		for (int bracket = 0; bracket < BRACKET_COUNT; bracket++)
 			halves[side].brackets[bracket] += s->brackets[bracket];
+		add_points(&halves[side], s);
 	}
 	for (int side = 0; side < 2; side++) {
 		/* A stump of a block proves nothing, and counts only if all else is one. */
@@ -171,8 +185,9 @@ static unsigned int halves_to_use(const struct estimator *e)
 /* The caller frees it. */
 static struct half *quietest_first(const struct estimator *e)
 {
-	struct half *quiet = memcpy(zalloc(sizeof(e->heap)), e->heap, sizeof(e->heap));
+	struct half *quiet = zalloc(sizeof(e->heap));
 
+	memcpy(quiet, e->heap, e->kept * sizeof(*quiet));
 	qsort(quiet, e->kept, sizeof(*quiet), by_noise);
 	return quiet;
 }
@@ -197,29 +212,60 @@ static double half_sum(const struct half *half, const struct formula *formula)
 
 	for_each_span(span, formula->spans)
 		sum += half->sum[span];
+	if (formula->less_points)
+		for_each_span(span, formula->spans)
+			sum -= half->points_cost[span];
 	for (int bracket = 0; bracket < BRACKET_COUNT; bracket++)
 		sum += formula->brackets[bracket] * half->brackets[bracket];
 	return sum;
+}
+
+struct tally {
+	double sum, count;
+};
+
+/* Samples of one block are not independent, so the halves are the replicates. */
+static struct estimate mean_of(const struct tally *halves, unsigned int used)
+{
+	struct estimate result = { .margin = NAN };
+	double sum = 0, count = 0, squares = 0;
+
+	for (unsigned int i = 0; i < used; i++) {
+		sum += halves[i].sum;
+		count += halves[i].count;
+	}
+	result.value = sum / count;
+
+	for (unsigned int i = 0; i < used; i++)
+		squares += pow(halves[i].sum - result.value * halves[i].count, 2);
+	if (used > 3)
+		result.margin = student_t(used - 1) * sqrt(squares * used / (used - 1)) / count;
+	return result;
 }
 
 struct estimate estimator_result(const struct estimator *e, struct formula formula)
 {
 	unsigned int used = halves_to_use(e);
 	struct half *quiet = quietest_first(e);
-	struct estimate result = { .margin = NAN };
-	double sum = 0, count = 0, squares = 0;
+	struct tally tallies[ESTIMATOR_HALVES] = { 0 };
+
+	for (unsigned int i = 0; i < used; i++)
+		tallies[i] = (struct tally){ half_sum(&quiet[i], &formula), quiet[i].count };
+	free(quiet);
+	return mean_of(tallies, used);
+}
+
+struct estimate estimator_point(const struct estimator *e, unsigned int point,
+				enum point_figure figure)
+{
+	unsigned int used = halves_to_use(e);
+	struct half *quiet = quietest_first(e);
+	struct tally tallies[ESTIMATOR_HALVES] = { 0 };
 
 	for (unsigned int i = 0; i < used; i++) {
-		sum += half_sum(&quiet[i], &formula);
-		count += quiet[i].count;
+		tallies[i].sum = quiet[i].points[point].sum[figure];
+		tallies[i].count = quiet[i].points[point].count;
 	}
-	result.value = sum / count;
-
-	/* Samples of one block are not independent, so the halves are the replicates. */
-	for (unsigned int i = 0; i < used; i++)
-		squares += pow(half_sum(&quiet[i], &formula) - result.value * quiet[i].count, 2);
-	if (used > 3)
-		result.margin = student_t(used - 1) * sqrt(squares * used / (used - 1)) / count;
 	free(quiet);
-	return result;
+	return mean_of(tallies, used);
 }

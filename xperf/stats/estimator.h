@@ -32,6 +32,11 @@ struct estimator {
 		unsigned int count;
 		double sum[SPAN_COUNT];
 		double brackets[BRACKET_COUNT];
+		double points_cost[SPAN_COUNT];
+		struct {
+			unsigned int count;	/* of the samples that passed it once */
+			double sum[POINT_FIGURES];
+		} points[MAX_POINTS];
 	} heap[ESTIMATOR_HALVES];	/* the quietest, with the noisiest of them first */
 };
 
@@ -46,6 +51,7 @@ struct estimate {
 struct formula {
 	uint32_t spans;
 	int brackets[BRACKET_COUNT];
+	bool less_points;	/* what points cost in those spans is subtracted */
 };
 
 /* @step is the counter's; there are 1 to BLOCK_SAMPLES samples, all with the same spans. */
@@ -53,6 +59,10 @@ void estimator_add(struct estimator *e, const struct sample *block, unsigned int
 		   double step);
 
 struct estimate estimator_result(const struct estimator *e, struct formula formula);
+
+/* Over those of the same samples that passed @point once */
+struct estimate estimator_point(const struct estimator *e, unsigned int point,
+				enum point_figure figure);
 
 /* The core's pace during the blocks that the estimate comes from, or NAN */
 double estimator_pace(const struct estimator *e);

@@ -27,6 +27,8 @@ const char * const bracket_names[BRACKET_COUNT] = {
 	"empty", "read", "entry", "span", "first",
 };
 
+const char * const point_outcome_names[POINT_OUTCOMES] = { "missed", "once", "repeated" };
+
 const char * const drop_names[DROP_COUNT] = {
 	[DROP_UNSTAMPED]	= "unstamped",
 	[DROP_WRONG_EVENT]	= "wrong-event",
@@ -38,6 +40,7 @@ const char * const drop_names[DROP_COUNT] = {
 	[DROP_FAULT_COUNT]	= "fault-count",
 	[DROP_NO_INTERRUPT]	= "no-interrupt",
 	[DROP_NO_WORK]		= "no-exit-work",
+	[DROP_TOO_MANY_POINTS]	= "too-many-points",
 };
 
 const char * const drop_causes[DROP_COUNT] = {
@@ -51,4 +54,5 @@ const char * const drop_causes[DROP_COUNT] = {
 	[DROP_FAULT_COUNT]	= "the kernel did not count one minor fault for each sample",
 	[DROP_NO_INTERRUPT]	= "its interrupt missed the loop, or came together with the tick",
 	[DROP_NO_WORK]		= "the kernel did not raise the exit work that --with asks for",
+	[DROP_TOO_MANY_POINTS]	= "the log holds about 100 passes of points; move a point out of its loop",
 };

@@ -43,6 +43,7 @@ enum drop {
 	DROP_FAULT_COUNT,
 	DROP_NO_INTERRUPT,
 	DROP_NO_WORK,
+	DROP_TOO_MANY_POINTS,
 	DROP_COUNT
 };
 
@@ -56,21 +57,57 @@ enum bracket {
 	BRACKET_COUNT
 };
 
+#define MAX_POINTS	16
+
+/* How often a crossing passed a point */
+enum point_outcome { POINT_MISSED, POINT_ONCE, POINT_REPEATED, POINT_OUTCOMES };
+
+/* Distances from the first stamp */
+enum point_figure {
+	POINT_RAW,
+	POINT_CORRECTED,	/* less the cost of the points before it */
+	POINT_NET,		/* less the hooks too, if the sample has brackets */
+	POINT_FIGURES
+};
+
+struct point_sample {
+	enum point_outcome outcome;
+	enum span span;		/* the rest is valid with POINT_ONCE */
+	int64_t figure[POINT_FIGURES];
+};
+
 struct sample {
 	uint32_t spans;		/* a bit for each that was measured */
 	int64_t walks;		/* time spent on the working set, besides total */
 	uint32_t pace;		/* of the core just afterwards, or 0 if not taken */
 	uint32_t brackets[BRACKET_COUNT];	/* likewise */
 	int64_t value[SPAN_COUNT];
+
+	/* All zero on a kernel without points */
+	int64_t points_cost[SPAN_COUNT];	/* in each of the finest spans */
+	uint32_t point_overhead;		/* a bracket that is part of each pass's cost */
+	unsigned int point_count;		/* 0 without a first stamp */
+	struct point_sample points[MAX_POINTS];
 };
 
 #define for_each_span(span, mask) \
 	for (int span = 0; span < SPAN_COUNT; span++) \
 		if ((mask) >> span & 1)
 
+/* Returns the span of which --detail's @span is a part, or else @span. */
+static inline enum span span_whole(enum span span)
+{
+	if (span > SPAN_ENTRY && span < SPAN_HANDLER)
+		return SPAN_ENTRY;
+	if (span > SPAN_EXIT && span < SPAN_K2U)
+		return SPAN_EXIT;
+	return span;
+}
+
 extern const char * const span_names[SPAN_COUNT];
 extern const char * const bracket_names[BRACKET_COUNT];
 extern const char * const drop_names[DROP_COUNT];
 extern const char * const drop_causes[DROP_COUNT];
+extern const char * const point_outcome_names[POINT_OUTCOMES];
 
 #endif

@@ -1,9 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "stats/series.h"
 #include "util.h"
+
+void series_free(struct series *series)
+{
+	if (series)
+		free(series->points);
+	free(series);
+}
 
 void series_count(struct series *series, const struct sample *sample)
 {
@@ -11,6 +19,13 @@ void series_count(struct series *series, const struct sample *sample)
 	series->samples++;
 	for_each_span(span, sample->spans)
 		histogram_add(&series->histograms[span], sample->value[span]);
+
+	if (sample->point_count && !series->points) {
+		series->point_count = sample->point_count;
+		series->points = zalloc(series->point_count * sizeof(*series->points));
+	}
+	for (unsigned int i = 0; i < sample->point_count; i++)
+		point_series_add(&series->points[i], &sample->points[i]);
 }
 
 void series_add(struct series *series, struct sample *block, unsigned int count, double step)
@@ -62,6 +77,10 @@ void series_summarize(const struct series *series, bool exact, struct summary *s
 			s->estimate = estimator_result(&series->estimator,
 						       (struct formula){ .spans = BIT(span) });
 	}
+	summary->point_count = series->point_count;
+	if (series->points)
+		summary->points = points_summarize(series->points, series->point_count,
+						   &series->estimator, exact);
 }
 
 void series_summarize_counted(const struct series *series, double step, struct summary *summary)

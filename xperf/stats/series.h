@@ -5,6 +5,7 @@
 
 #include "stats/estimator.h"
 #include "stats/histogram.h"
+#include "stats/points.h"
 
 /* All zero is an empty series.  Its size does not depend on the samples. */
 struct series {
@@ -13,6 +14,8 @@ struct series {
 	uint64_t dropped[DROP_COUNT];
 	struct histogram histograms[SPAN_COUNT];
 	struct estimator estimator;
+	unsigned int point_count;
+	struct point_series *points;
 };
 
 struct span_summary {
@@ -29,7 +32,12 @@ struct summary {
 	uint64_t dropped[DROP_COUNT];
 	double pace;		/* NAN if it was not taken */
 	struct span_summary span[SPAN_COUNT];
+	unsigned int point_count;
+	struct point_summary *points;
 };
+
+/* For a series from zalloc(), or NULL */
+void series_free(struct series *series);
 
 /* Overwrites @block. */
 void series_add(struct series *series, struct sample *block, unsigned int count, double step);

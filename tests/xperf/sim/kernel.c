@@ -22,6 +22,8 @@
 #include <sys/syscall.h>
 #include <time.h>
 
+#include <linux/xperf_point.h>
+
 #include "sim.h"
 #include "util.h"
 
@@ -84,6 +86,8 @@ WRAP(int, prctl, int option, unsigned long op, void *argument)
 		return 0;
 	case XPERF_OP_DELAY:
 		return 0;
+	case XPERF_OP_SITE:
+		return fail(ENOENT);
 	default:
 		if (fail(sim_setting("SIM_CACHES_ERRNO", 0)))
 			return -1;
