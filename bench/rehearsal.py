@@ -23,7 +23,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from stand_in import MACHINES, SPANS, Variant, broken_variants, build
+from stand_in import MACHINES, POINT_SPANS, SPANS, Variant, broken_variants, build
 
 SHARE_TO_HOLD = 19 / 20
 SECONDS_A_PROBE = 0.1
@@ -37,6 +37,7 @@ WORK_TICKS = (20, 40, 200)
 WORK_ERROR, WORK_SHARE, STRAY_ERROR = 4, 0.1, 4
 BARRIER_ERROR, LOWEST_NET, TOTAL_ERROR = 5, -4, 10
 LOOSE_WORK_TICKS = 40
+POINT_ERROR, POINT_WORK_TICKS = 10, 40
 SIZING_MULTIPLICATIONS = 100
 # Two fences hide the first few cycles between them, so the baseline has a short chain too.
 BASE_MULTIPLICATIONS = 4
@@ -184,6 +185,48 @@ def judge_loose(probes: Probes, scale: float) -> Iterator[Finding]:
         yield Finding(row, (charged - cost) * scale, None)
 
 
+def point_variants(shift: int, multiplication: float) -> list[Variant]:
+    """Return the path with points, as it is and with more work between each two of them."""
+    base = dict.fromkeys(SPANS, BASE_MULTIPLICATIONS)
+    length = BASE_MULTIPLICATIONS + round(POINT_WORK_TICKS / multiplication)
+    longer = base | dict.fromkeys(POINT_SPANS, length)
+    return [
+        *pair(f"at{shift}:none", shift=shift, work=base),
+        Variant(f"at{shift}:longer/bare", shift=shift, work=longer, stamps=False),
+        Variant(f"at{shift}:base", shift=shift, work=base, points=True),
+        Variant(f"at{shift}:longer", shift=shift, work=longer, points=True),
+        Variant(f"at{shift}:adjacent", shift=shift, points=True),
+    ]
+
+
+def judge_points(probes: Probes, scale: float) -> Iterator[Finding]:
+    """Points must measure the work between them, and leave no trace in the net spans."""
+
+    def place(name: str, point: str) -> float:
+        return float(probes[name]["points"][point]["net"])
+
+    def gap(name: str, span: str) -> float:
+        return place(name, f"{span}_to") - place(name, f"{span}_from")
+
+    def finding(row: str, error: float, limit: int) -> Finding:
+        return Finding(f"{row}, within {limit}", error * scale, abs(error * scale) <= limit)
+
+    size = (truth(probes, "longer") - truth(probes, "none")) / len(POINT_SPANS)
+    for span in POINT_SPANS:
+        yield finding(f"Two adjacent points in {span}", gap("adjacent", span), WORK_ERROR)
+        error = gap("longer", span) - gap("base", span) - size
+        yield finding(
+            f"  {POINT_WORK_TICKS} of work between them in {span}: error", error, WORK_ERROR
+        )
+        moved = net(probes, "base", span) - net(probes, "none", span)
+        yield finding(f"  what they add to net {span}", moved, POINT_ERROR)
+
+    # Only a return lies between this point and the stamp that ends the handler.
+    spans = net(probes, "none", "entry") + net(probes, "none", "handler")
+    error = place("base", "handler_to") - spans
+    yield finding("The fourth point less net entry and handler", error, POINT_ERROR)
+
+
 def judge_checks(rehearsal: Rehearsal, broken: Sequence[Variant]) -> Iterator[Finding]:
     """xperf check must pass the series' stamps, and fail each broken copy."""
     failed = rehearsal.failed_checks("sound")
@@ -193,9 +236,17 @@ def judge_checks(rehearsal: Rehearsal, broken: Sequence[Variant]) -> Iterator[Fi
         yield Finding(f"xperf check fails {variant.name}: checks failed", len(failed), bool(failed))
 
 
-def rehearse(runs: int, folder: Path) -> Iterator[Finding]:
-    """Build every variant, and yield the findings of all runs."""
-    multiplication = ticks_a_multiplication(folder / "sizing")
+def rehearse_points(runs: int, folder: Path, multiplication: float) -> Iterator[Finding]:
+    """Points get a build of their own, since xperf reads them after every crossing."""
+    groups = [point_variants(shift, multiplication) for shift in SHIFTS]
+    rehearsal = Rehearsal([*chain(*groups)], folder / "points")
+    for run in range(runs):
+        print(f"Points, run {run + 1} of {runs}", file=sys.stderr)
+        yield from judge_points(*rehearsal.measure(groups[run % len(groups)]))
+
+
+def rehearse_spans(runs: int, folder: Path, multiplication: float) -> Iterator[Finding]:
+    """Build every variant without points, and yield the findings of all runs."""
     plain = [plain_variants(shift) for shift in SHIFTS]
     loose = loose_variants(multiplication)
     fenced = {ticks: fenced_variants(ticks, multiplication) for ticks in WORK_TICKS}
@@ -237,15 +288,22 @@ def report(findings: Sequence[Finding], runs: int) -> bool:
 
 def main() -> int:
     """Run the rehearsal."""
+    parts = {"spans": rehearse_spans, "points": rehearse_points}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20, help="each takes about 15 s (default 20)")
-    runs = parser.parse_args().runs
+    parser.add_argument("--only", choices=parts, help="rehearse one part")
+    arguments = parser.parse_args()
+    runs = arguments.runs
     if runs < 1:
         parser.error("--runs must be at least 1")
     if platform.machine() not in MACHINES:
         parser.error(f"the series has no stamps for {platform.machine()}")
     with tempfile.TemporaryDirectory(prefix="xperf-rehearsal-") as folder:
-        findings = list(rehearse(runs, Path(folder)))
+        multiplication = ticks_a_multiplication(Path(folder, "sizing"))
+        findings: list[Finding] = []
+        for name, rehearse in parts.items():
+            if arguments.only in (None, name):
+                findings += rehearse(runs, Path(folder), multiplication)
     return 0 if report(findings, runs) else 1
 
 

@@ -17,7 +17,8 @@ CHECKOUT = HERE.parents[1]
 LINE = "6.12"
 
 SPANS = ("u2k", "entry", "handler", "exit", "k2u")
-SERIES_SOURCES = ("xperf.c", "xperf_sleep.c", "xperf_delay.c")
+POINT_SPANS = ("entry", "handler", "exit")
+SERIES_SOURCES = ("xperf.c", "xperf_sleep.c", "xperf_delay.c", "xperf_point.c")
 WRAPPED = ("prctl", "own_call_parse", "probe_find")
 # They are the kernel's, as far as they shape its code.
 FLAGS = (
@@ -28,7 +29,7 @@ FLAGS = (
 
 @dataclass(frozen=True)
 class Edit:
-    """A deliberate fault in one of the series' files."""
+    """A change to one of the series' files."""
 
     path: str
     old: str
@@ -43,14 +44,21 @@ class Machine:
     includes: tuple[str, ...]
     unfenced_first: Edit
     bare_inner: Edit
+    unprivileged: tuple[Edit, ...]  # how a point finds its log in user mode
 
 
+X86_POINT = "arch/x86/include/asm/xperf_point.S"
+ARM64_POINT = "arch/arm64/include/asm/xperf_point.S"
 MACHINES = {
     "x86_64": Machine(
         "x86_64",
         ("arch/x86/include", "arch/x86/entry"),
         Edit("arch/x86/entry/xperf_64.S", "FIRST_DONE\n\tlfence\n", "FIRST_DONE\n"),
         Edit("arch/x86/include/asm/xperf.h", '"lfence; rdtsc; lfence"', '"rdtsc"'),
+        (
+            Edit(X86_POINT, "sgdt\t6(%rsp)", "movq\t$entry_stack - 4096, 8(%rsp)"),
+            Edit(X86_POINT, "XPERF_AREA\t\t-4", "XPERF_AREA\t\t0"),
+        ),
     ),
     "aarch64": Machine(
         "arm64",
@@ -61,6 +69,7 @@ MACHINES = {
             r'"isb\n mrs %0, cntvct_el0\n isb"',
             '"mrs %0, cntvct_el0"',
         ),
+        (Edit(ARM64_POINT, "mrs\tx2, tpidr_el1", "mov\tx2, xzr"),),
     ),
 }
 
@@ -76,6 +85,7 @@ class Variant:
     work_is_fenced: bool = True
     barrier: str = ""  # "entry" or "exit"
     crossing_waits: bool = True
+    points: bool = False  # SPAN_from and SPAN_to, around the work in each of POINT_SPANS
     edit: Edit | None = None
 
     def macros(self, number: int) -> list[str]:
@@ -90,6 +100,7 @@ class Variant:
             "BARRIER_EXIT": int(self.barrier == "exit"),
             "PLANTED": int(self.work is not None),
             "WORK_IS_FENCED": int(self.work_is_fenced),
+            "POINTS": int(self.points),
             **{f"WORK_{span.upper()}": work.get(span, 0) for span in SPANS},
         }
         if self.stamps:
@@ -129,6 +140,8 @@ def build(
         compiler = "gcc"
     arch = MACHINES[machine]
     series = _unpack_series(CHECKOUT / "patches" / LINE, folder / "series")
+    for edit in arch.unprivileged:
+        _apply(edit, series)
     objects: list[Path] = []
 
     def add(source: Path, tree: Path, macros: Sequence[str]) -> None:
@@ -145,7 +158,8 @@ def build(
     for number, variant in enumerate(variants):
         tree = series
         if variant.edit:
-            tree = _edited(series, variant.edit, folder / variant.name)
+            tree = shutil.copytree(series, folder / variant.name)
+            _apply(variant.edit, tree)
         for name in ("entry.S", "syscall.c"):
             add(HERE / arch.folder / name, tree, variant.macros(number))
 
@@ -175,10 +189,8 @@ def _unpack_series(patches: Path, tree: Path) -> Path:
     return tree
 
 
-def _edited(series: Path, edit: Edit, copy: Path) -> Path:
-    shutil.copytree(series, copy)
-    text = (copy / edit.path).read_text()
+def _apply(edit: Edit, tree: Path) -> None:
+    text = (tree / edit.path).read_text()
     if text.count(edit.old) != 1:
         raise ValueError(f"{edit.path} no longer has {edit.old!r} exactly once")
-    (copy / edit.path).write_text(text.replace(edit.old, edit.new))
-    return copy
+    (tree / edit.path).write_text(text.replace(edit.old, edit.new))

@@ -30,6 +30,10 @@ typedef uint64_t u64;
 typedef int32_t s32;
 typedef int64_t s64;
 
+typedef struct {
+	int counter;
+} atomic_t;
+
 #define __init
 #define __initdata
 #define __ro_after_init
@@ -44,6 +48,10 @@ typedef int64_t s64;
 #define WRITE_ONCE(x, value)	(*(volatile typeof(x) *)&(x) = (value))
 #define BIT(n)			(1UL << (n))
 #define min(a, b)		((a) < (b) ? (a) : (b))
+#define atomic_read(v)		READ_ONCE((v)->counter)
+#define atomic_fetch_inc(v)	((v)->counter++)
+#define OPTIMIZER_HIDE_VAR(x)	asm("" : "+r" (x))
+#define array_index_nospec(index, size) (index)
 
 /* The series asks only about recording, which has a stand-in of its own. */
 #ifdef CONFIG_XPERF_RECORD
@@ -80,6 +88,7 @@ taken:
 struct task_struct {
 	unsigned long flags;	/* for the entry and exit code to test; always 0 */
 	int ptrace;
+	int pid;
 	int preempt_count;
 	unsigned int cpu;
 #ifdef CONFIG_XPERF
@@ -103,6 +112,8 @@ extern int (*const kernel_parse_option)(char *value);
 #define preempt_enable()	({ barrier(); current->preempt_count--; })
 #define instrumentation_begin()	((void)0)
 #define instrumentation_end()	((void)0)
+#define local_irq_save(flags)	((flags) = 0)
+#define local_irq_restore(flags) ((void)(flags))
 #define set_thread_flag(flag)	((void)0)
 #define test_thread_flag(flag)	false
 #define task_is_running(task)	true
@@ -116,6 +127,8 @@ unsigned long kernel_copy(void *to, const void *from, size_t size);
 
 #define copy_to_user		kernel_copy
 #define copy_to_user_nofault	kernel_copy
+#define get_user(x, from)	((x) = *(from), 0)
+#define put_user(x, to)		(*(to) = (x), 0)
 #define clear_user(to, size)	(!memset(to, 0, size))
 #define copy_struct_from_user(to, known, from, size) kernel_copy(to, from, min(known, size))
 

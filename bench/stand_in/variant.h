@@ -9,6 +9,7 @@
  *	PLANTED			1 if each span has a place for planted work
  *	WORK_U2K ... WORK_K2U	the multiplications there
  *	WORK_IS_FENCED		1 if nothing may run beside them
+ *	POINTS			1 for a point on either side of that work
  *	BARRIER_ENTRY, BARRIER_EXIT	1 for a fence where page tables would be switched
  *	CROSSING_WAITS		0 if the way in does not wait for earlier instructions
  */
@@ -20,6 +21,17 @@
 #define OWN(name)		_OWN(name, VARIANT)
 
 #ifdef __ASSEMBLER__
+
+/* Planted work in a span that can have points */
+.macro PLANT_BETWEEN_POINTS span:req multiplications:req
+	.if	POINTS
+	XPERF_POINT \span\()_from
+	.endif
+	PLANT	\multiplications
+	.if	POINTS
+	XPERF_POINT \span\()_to
+	.endif
+.endm
 
 /* A row of struct variant */
 .macro REGISTER_VARIANT entry:req
@@ -44,6 +56,9 @@
 long OWN(stand_in_getppid)(void);
 void OWN(stand_in_syscall)(struct pt_regs *regs);
 
+/* xperf asks for the passes of points through a variant without stamps too. */
+long xperf_prctl(unsigned long op, void *arg, size_t size, unsigned long unused);
+
 /* Entry and exit code tests for work, such as a tracer or a signal, and here finds none. */
 static __always_inline void test_for_work(void)
 {
@@ -62,10 +77,8 @@ static noinline long dispatch(struct pt_regs *regs)
 	switch (SYSCALL_NR(regs)) {
 	case SYS_getppid:
 		return OWN(stand_in_getppid)();
-#ifdef CONFIG_XPERF
 	case SYS_prctl:
 		return xperf_prctl(SYSCALL_ARGS_2_TO_5(regs));
-#endif
 	default:
 		return -ENOSYS;
 	}

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 from bench import stand_in
-from bench.stand_in import SPANS, Variant, recording
+from bench.stand_in import POINT_SPANS, SPANS, Variant, recording
+from tests.results.schema import checked_runs
 
 from xperf_lab import resources, vm
 from xperf_lab.kernel import ARCHES
@@ -70,6 +71,33 @@ def test_planted_work_is_counted_in_its_span_alone(kernel, tmp_path):
     before, after = (probes[name]["spans"] for name in ("planted", "handler"))
     growth = {span: after[span]["p50"] - before[span]["p50"] for span in SPANS}
     assert growth == dict.fromkeys(SPANS, 0) | {"handler": 7}
+
+
+def test_points_come_in_order_on_this_cpu_and_leave_the_net_spans(tmp_path):
+    variants = [Variant("sound"), Variant("points", points=True)]
+    command = [stand_in.build(variants, platform.machine(), tmp_path), "-p", "sys:points,sys:sound"]
+    text = subprocess.check_output([*command, "--samples", "512", "--json"], text=True)
+    probes = checked_runs(text)[0]["probes"]
+    places = [(f"{span}_{end}", span) for span in POINT_SPANS for end in ("from", "to")]
+    points = probes["points"]["points"]
+    assert [(name, point["span"]) for name, point in points.items()] == places
+    assert {point["status"] for point in probes["sound"]["points"].values()} == {"missed"}
+
+    # This is arithmetic, and holds at any speed.
+    last, spans, brackets = (
+        points["exit_to"],
+        probes["points"]["spans"],
+        probes["points"]["brackets"],
+    )
+    hooks = spans["instrument"]["estimate"] + brackets["entry"] + 2 * brackets["span"]
+    assert last["net"] == pytest.approx(last["corrected"] - hooks, abs=0.1)
+    hooks += 2 * brackets["read"]
+    cost = spans["total"]["estimate"] - hooks - spans["total"]["net"]
+    assert cost > last["estimate"] - last["corrected"] > 0
+
+    table = subprocess.check_output([*command, "--samples", "128"], text=True)
+    assert re.search(r"^    exit_to .* in exit, \S+ after exit_from$", table, re.MULTILINE)
+    assert re.search(r"^    missed: +\w+_from, ", table, re.MULTILINE)
 
 
 def test_the_stand_in_has_the_hooks_of_the_syscall_path_in_the_series_order():

@@ -82,7 +82,7 @@ entry:
 .Lvector:
 	sub	sp, sp, #FRAME_SIZE
 	BARRIER	BARRIER_ENTRY
-	PLANT	WORK_ENTRY
+	PLANT_BETWEEN_POINTS entry, WORK_ENTRY
 	PAIRS	stp
 	str	x30, [sp, #30 * 8]
 	.irp	n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,29
@@ -92,7 +92,7 @@ entry:
 	mov	x0, sp
 	bl	OWN(stand_in_syscall)
 
-	PLANT	WORK_EXIT
+	PLANT_BETWEEN_POINTS exit, WORK_EXIT
 	ldr	x0, [sp, #FRAME_THREAD]
 	msr	tpidr_el0, x0
 	xperf_exit_consume x22, 0
@@ -109,7 +109,7 @@ entry:
 	.balign	64
 	.globl	OWN(stand_in_getppid)
 OWN(stand_in_getppid):
-	PLANT	WORK_HANDLER
+	PLANT_BETWEEN_POINTS handler, WORK_HANDLER
 	mov	x0, #1
 	ret
 

@@ -3,6 +3,8 @@
 #include <linux/xperf.h>
 
 u32 xperf_switch_end;
+u32 xperf_point_mode = BIT(XPERF_POINT_ON);
+struct xperf_log xperf_log;
 u32 *const kernel_exit_flags = &kernel_task.xperf.exit_flags;
 
 void arch_xperf_info(struct xperf_info *info)
@@ -18,4 +20,9 @@ u64 arch_xperf_hz(void)
 bool arch_xperf_counter_traps(void)
 {
 	return false;
+}
+
+struct xperf_log *arch_xperf_log(void)
+{
+	return &xperf_log;
 }

@@ -49,7 +49,7 @@ entry:
 	BARRIER	BARRIER_ENTRY
 	XPERF_SYSCALL_SWITCHED
 	movq	PER_CPU_VAR(kernel_stack_top), %rsp
-	PLANT	WORK_ENTRY
+	PLANT_BETWEEN_POINTS entry, WORK_ENTRY
 
 	/* struct pt_regs, from the top */
 	pushq	$__USER_DS
@@ -65,7 +65,7 @@ entry:
 	movq	%rsp, %rdi
 	call	OWN(stand_in_syscall)
 
-	PLANT	WORK_EXIT
+	PLANT_BETWEEN_POINTS exit, WORK_EXIT
 	.irp	reg, r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi
 	popq	%\reg
 	.endr
@@ -85,10 +85,12 @@ entry:
 	PLANT	WORK_K2U
 	jmp	*%rcx
 
+/* By this label, a point knows that the way out is over. */
+__switch_to_asm:
 	.balign	64
 	.globl	OWN(stand_in_getppid)
 OWN(stand_in_getppid):
-	PLANT	WORK_HANDLER
+	PLANT_BETWEEN_POINTS handler, WORK_HANDLER
 	movl	$1, %eax
 	ret
 

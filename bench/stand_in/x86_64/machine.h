@@ -61,6 +61,7 @@ struct tss_struct {
 
 extern struct tss_struct cpu_tss_rw;
 
+#define ALTERNATIVE(old, new, feature)	new
 #define X86_EFLAGS_TF			0x100
 #define tsc_khz				(kernel_counter_hz / 1000)
 #define cpu_feature_enabled(feature)	false
