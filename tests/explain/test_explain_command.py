@@ -16,7 +16,7 @@ from xperf_lab import cli, results
 from xperf_lab.errors import FailedError
 from xperf_lab.explain import counting, output, timing
 from xperf_lab.job import Booted
-from xperf_lab.kernel import PatchMismatch
+from xperf_lab.kernel import PatchMismatch, recipe
 from xperf_lab.trace.model import Instruction, Trace
 
 STORED = Path(__file__).parents[1] / "compat/result-v1.json"
@@ -53,7 +53,7 @@ class Target:
         path = tuple(Instruction("f", n, "nop", "entry") for n in range(self.length))
         return [Trace(probe, self.spec.arch, False, path, {}, ENVIRONMENT) for probe in probes]
 
-    def boot(self, net):
+    def boot(self):
         self.booted.append((self.length, self.spec.stamps))
         run = results.load(STORED)["runs"][0]
         ticks = 10 * self.length + len(self.booted) % 3
@@ -72,7 +72,7 @@ def booted(monkeypatch, tmp_path):
     monkeypatch.setattr("xperf_lab.target.Lab.target", lambda _, one, job: Target(one, boots))
     monkeypatch.setattr("xperf_lab.trace.probe.find_sites", lambda *_: None)
     monkeypatch.setattr(counting, "_add_lines", lambda *_: None)
-    monkeypatch.setattr(timing.recipe, "prepare", lambda _: None)
+    monkeypatch.setattr(recipe, "prepare", lambda _: None)
     monkeypatch.setattr(timing, "resolve_accel", lambda _, boot: boot)
     return boots
 
@@ -154,6 +154,15 @@ def test_a_clock_times_both_sides_in_turn_with_stamps(explain, booted):
     assert re.search(r"syscall/total +[\d.]+ +[\d.]+ +\+10\S* +slower", printed)
 
 
+def test_the_counts_are_kept_if_timing_fails(explain, monkeypatch):
+    def boot(*_):
+        raise FailedError("the box did not come back")
+
+    monkeypatch.setattr(Target, "boot", boot)
+    assert "come back" in explain("--patch", patch(), "--host", "lab1", "-o", "answer", status=4)
+    assert "syscall 10 11 +1 +1 -" in rows(Path("answer").read_text())
+
+
 def test_an_emulator_times_nothing(explain, booted):
     assert "Timed" not in explain("--patch", patch(), "--accel", "exact") and not booted
 
@@ -163,7 +172,7 @@ def test_a_conflict_with_the_series_is_said_and_round_trips_are_timed(explain, b
         if spec.stamps and spec.patches:
             raise PatchMismatch("my.patch does not apply: hunk #1 of common.c does not match")
 
-    monkeypatch.setattr(timing.recipe, "prepare", prepare)
+    monkeypatch.setattr(recipe, "prepare", prepare)
     printed = " ".join(explain("--patch", patch(), "--accel", "kvm").split())
     assert "conflicts with the series of xperf" in printed and "hunk #1 of common.c" in printed
     assert {stamps for _, stamps in booted} == {False}

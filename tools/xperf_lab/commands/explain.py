@@ -84,11 +84,13 @@ def main(args: argparse.Namespace) -> int:
     from xperf_lab.explain import counting, output, timing
     from xperf_lab.explain.explanation import Explanation
     from xperf_lab.target import Lab
+    from xperf_lab.target.variant import with_kernels_for
     from xperf_lab.trace.probe import find_sites
 
     destination = _check(args)
-    asked, job = options.variant(args), options.job(args)
+    job = options.job(args)
     job = replace(job, probes=tuple(dict.fromkeys(job.probes or PROBES)))
+    (asked,) = with_kernels_for(job, [options.variant(args)])
     with _route(args, asked.kernel) as route:
         arches = _chosen_arches(args.arches, route)
         for step in route.steps:
@@ -100,14 +102,16 @@ def main(args: argparse.Namespace) -> int:
         for arch, variant in variants.items():
             find_sites(arch, job.probes)
             Lab().target(variant, job).check()
-        counted, timed = {}, {}
-        for arch, variant in variants.items():
-            counted[arch] = counting.count(route, arch, variant.boot, job, args.all)
-            if timing.has_clock(variant, counted[arch].kernels[0]):
-                timed[arch] = timing.time(route, variant, job, args.boots)
-    command = _command(args, route, arches)
-    answer = Explanation(route, counted, timed, command, args.each, args.all, args.instructions)
-    files.write_output(destination, output.FORMATS[args.format](answer))
+        counted = {one: counting.count(route, one, asked.boot, job, args.all) for one in arches}
+        command = _command(args, route, arches)
+        answer = Explanation(route, counted, {}, command, args.each, args.all, args.instructions)
+        try:
+            for arch, variant in variants.items():
+                if timing.has_clock(variant, counted[arch].kernels[0]):
+                    answer.timed[arch] = timing.time(route, variant, job, args.boots)
+        finally:
+            # The counts stand, even if a box is out of reach.
+            files.write_output(destination, output.FORMATS[args.format](answer))
     return 0
 
 

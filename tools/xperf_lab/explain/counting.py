@@ -11,7 +11,7 @@ from xperf_lab.errors import FailedError, LabError
 from xperf_lab.explain import frames, reasons
 from xperf_lab.explain.edits import BASE, NEW, Sources
 from xperf_lab.explain.steps import Route, Step
-from xperf_lab.kernel import Kernel, index, recipe
+from xperf_lab.kernel import Kernel, index
 from xperf_lab.target import Job, Lab, Variant
 from xperf_lab.trace.change import Change
 from xperf_lab.trace.model import Trace
@@ -37,7 +37,10 @@ class Counted:
 
 def count(route: Route, arch: str, boot: BootSpec, job: Job, whole: bool) -> Counted:
     """Compare the ends of a route, and each step with the one before.  whole finds every line."""
-    kernels, traces = _trace_all(route.steps, arch, replace(boot, accel="exact"), job)
+    # Only KVM has the CPU model "host".
+    model = None if (boot.cpu_model or "").partition(",")[0] == "host" else boot.cpu_model
+    boot = replace(boot, accel="exact", cpu_model=model)
+    kernels, traces = _trace_all(route.steps, arch, boot, job)
     each: list[list[Change] | LabError] = []
     before = traces[0]
     for after in traces[1:]:
@@ -111,7 +114,7 @@ def _add_lines(route: Route, arch: str, counted: Counted, most: int | None) -> N
 def _read(step: Step, arch: str, files: Collection[str]) -> dict[str, str]:
     if not files:
         return {}
-    plan = recipe.prepare(step.ready(arch))
+    plan = step.source(arch)
     contents = {name: index.read(plan.source.tree / name) for name in files} | plan.changes
     return {
         name: content.data.decode(errors="replace") for name in files if (content := contents[name])

@@ -15,7 +15,7 @@ from xperf_lab.trace.answer import Answer
 from xperf_lab.trace.blocks import Block, Table
 from xperf_lab.trace.change import Change
 
-UNIT = "net instructions, counted in an emulator. They are not times."
+UNIT = "net instructions, counted in an emulator (not times)"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib.resources import files
 from typing import Any
 
-from xperf_lab import compare
+from xperf_lab import __version__, compare
 from xperf_lab.errors import LabError
 from xperf_lab.explain.explanation import Explanation
 from xperf_lab.report.as_markdown import escape
@@ -54,8 +54,9 @@ def changelog(explanation: Explanation) -> str:
         for line in lines
         for part in textwrap.wrap(line, width, break_on_hyphens=False) or [""]
     ]
+    heading = f"Cost of a crossing before and after, by xperf {__version__}:"
     command = _command_lines(explanation.command)
-    return "\n".join(["Cost of a crossing, measured with xperf:", "", *body, "", *command, ""])
+    return "\n".join([heading, "", *body, "", *command, ""])
 
 
 def _ascii(words: str) -> str:

@@ -27,6 +27,12 @@ class Step:
             tree.checkout(commit)
         return replace(self.spec, arch=arch, stamps=stamps and not self.spec.image)
 
+    def source(self, arch: str, stamps: bool = False) -> recipe.Recipe:
+        """Return its tree and what the patches do to that, or raise PatchMismatch."""
+        # The remarks on a user's config are made once, by the build.
+        spec = replace(self.ready(arch, stamps), config=None, slim=False, fragments=())
+        return recipe.prepare(spec)
+
 
 class Route(Protocol):
     """How the base became the new kernel.  steps has those two at its ends."""
@@ -57,7 +63,7 @@ class Patches:
             steps.append(Step(self.title, replace(spec, patches=paths)))
         self.steps: Sequence[Step] = steps
         # A patch that does not fit should not show only after the base has been built.
-        recipe.prepare(steps[-1].ready(spec.arch))
+        steps[-1].source(spec.arch)
 
     def diffs(self, files: Collection[str]) -> dict[str, str]:
         return {patch.name: patch.data.decode(errors="replace") for patch in self._patches}
@@ -70,7 +76,8 @@ class Kernels:
         self.title = f"{Path(base).name or base} to {Path(new).name or new}"
         self.steps: Sequence[Step] = [Step(name, _kernel(spec, name)) for name in (base, new)]
         images = [step.spec for step in self.steps if step.spec.image]
-        if len(images) == 2 and spec != KernelSpec(arch=spec.arch):
+        plain = KernelSpec(arch=spec.arch, stamps=spec.stamps, entry_work=spec.entry_work)
+        if len(images) == 2 and spec != plain:
             raise UsageError("both kernels are images, so no kernel option applies to them")
         if len({image.arch for image in images}) > 1:
             raise UsageError(f"{base} is for {images[0].arch}, but {new} for {images[1].arch}")

@@ -9,7 +9,7 @@ from xperf_lab import compare, results, ui
 from xperf_lab.campaign.folder import Folder
 from xperf_lab.campaign.runner import Campaign
 from xperf_lab.explain.steps import Route, Step
-from xperf_lab.kernel import Kernel, PatchMismatch, recipe
+from xperf_lab.kernel import Kernel, PatchMismatch
 from xperf_lab.target import Job, Lab, Variant
 from xperf_lab.vm.accel import resolve_accel
 
@@ -52,12 +52,11 @@ def obstacle(step: Step, arch: str) -> str:
         return "An image has no stamps, so only round trips are timed."
     if not step.spec.stamps:
         return ""
-    spec = step.ready(arch, stamps=True)
-    cause = f"The series of xperf does not fit {step.title}"
+    cause = f"The series of xperf does not fit {step.title if step.commit else step.spec.kernel}"
     try:
-        recipe.prepare(replace(spec, patches=()))
+        replace(step, spec=replace(step.spec, patches=())).source(arch, stamps=True)
         cause = "The patch fits the pristine tree, but conflicts with the series of xperf"
-        recipe.prepare(spec)
+        step.source(arch, stamps=True)
     except PatchMismatch as error:
         detail = str(error).splitlines()[0].rstrip(".:")
         return f"{cause} ({detail}). So only round trips are timed, without the stamps."

@@ -7,7 +7,8 @@ from difflib import SequenceMatcher
 
 from xperf_lab.trace.model import Instruction
 
-# Two functions with related names are one if so much of their names and of their code agrees.
+# Two functions are one if so much of their names and of their code agrees.
+_CLOSE_NAME, _CLOSE_CODE = 0.8, 0.25
 _RELATED_NAME, _RELATED_CODE = 0.6, 0.5
 # With unrelated names it takes nearly the same code, and enough of it to rule out chance.
 _SAME_CODE, _LONG_ENOUGH = 0.85, 16
@@ -51,7 +52,9 @@ def _likeness(old: str, new: str, old_code: Sequence[str], new_code: Sequence[st
     if old.removesuffix("_noprof") == new.removesuffix("_noprof"):
         return 3
     name = SequenceMatcher(None, _words(old), _words(new)).ratio()
-    if name >= _RELATED_NAME:
+    if name >= _CLOSE_NAME:
+        needed = _CLOSE_CODE
+    elif name >= _RELATED_NAME:
         needed = _RELATED_CODE
     elif min(len(old_code), len(new_code)) >= _LONG_ENOUGH:
         needed = _SAME_CODE
