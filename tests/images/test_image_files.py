@@ -260,3 +260,11 @@ def test_a_study_takes_its_architecture_from_images_beside_it():
         ("arm64", image),
         ("arm64", None),
     ]
+
+
+@pytest.mark.boot
+def test_a_kernel_that_cannot_boot_here_says_why(lab):
+    saved(CONFIG, "config")
+    done = lab("run", "--image", saved(IMAGE))
+    assert done.returncode == 3
+    assert "cannot boot here" in done.stderr and "CONFIG_BLK_DEV_INITRD=y" in done.stderr

@@ -17,6 +17,7 @@ from xperf_lab import process
 from xperf_lab.errors import UsageError
 from xperf_lab.files import MIB
 from xperf_lab.kernel import config
+from xperf_lab.kernel.images.packages import CONVERTERS
 from xperf_lab.package import image
 
 SUFFIX = "-xperf"
@@ -25,11 +26,6 @@ _RELEASE = r"(?P<release>[0-9][\w.+~-]*)"
 _IN_BOOT = re.compile(rf"boot/(?P<name>vmlinuz|config)-{_RELEASE}", re.ASCII)
 _IN_MODULES = re.compile(rf"(?:usr/)?lib/modules/{_RELEASE}/(?P<name>.+)", re.ASCII)
 _MODULE = re.compile(r"([^/]+)\.ko(?:\.\w+)?$", re.MULTILINE)
-# First bytes, and the program (with its Debian package) that turns such a file into a tar stream.
-_CONVERTERS = {
-    b"!<ar": (["dpkg-deb", "--fsys-tarfile", "-"], "dpkg"),
-    b"\xed\xab\xee\xdb": (["rpm2archive", "-"], "rpm2cpio"),
-}
 
 
 @dataclass(frozen=True)
@@ -73,7 +69,7 @@ def _open_as_tar(package: Path, folder: Path) -> tarfile.TarFile:
     except OSError as error:
         raise UsageError(f"cannot read {package}: {error.strerror}") from None
     with stream:
-        converter = _CONVERTERS.get(stream.read(4))
+        converter = CONVERTERS.get(stream.read(4))
         if converter is None:
             return tarfile.open(package)
         command, provider = converter

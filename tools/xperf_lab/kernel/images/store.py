@@ -73,7 +73,7 @@ def _store(entry: Path, path: Path, configs: Sequence[Path], bzimages: Sequence[
     data, packaged = _contents(path)
     if data is None:
         raise BadImage(
-            "holds no kernel.  Debian has it in linux-image-RELEASE, or from 6.19 in "
+            "holds no kernel. Debian has it in linux-image-RELEASE, or from 6.19 in "
             "linux-binary-RELEASE, and Fedora and RHEL in kernel-core"
         )
     found = reader.read(data, [file.read_bytes() for file in bzimages])
