@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from xperf_lab.kernel import hook_checks, index, placing, pristine_source, series
+from xperf_lab.kernel import fixes, hook_checks, index, placing, pristine_source, series
 from xperf_lab.kernel.patches import Patch, PatchMismatch
 from xperf_lab.kernel.patches import changes as with_gnu_patch
 
@@ -216,3 +216,19 @@ def test_a_tree_from_before_verw_moved_is_stamped_last_of_all(vendor):
     stamped = vendor((ENTRY_S, "\tCLEAR_CPU_BUFFERS\n", ""), line="6.1")[ENTRY_S].data.decode()
     exits = re.findall(r"\t(\w+)\n\tXPERF_EXIT_LAST_STAMP\n\t(\w+)", stamped)
     assert exits == [("swapgs", "sysretq"), ("swapgs", "jmp")]
+
+
+@pytest.mark.parametrize(
+    ("definition", "caller", "is_fixed"),
+    [
+        ("bool", "is_callthunk(ip)", True),
+        ("bool", "", False),
+        ("static bool", "is_callthunk", False),
+    ],
+)
+def test_a_vendors_build_fault_is_fixed_only_where_it_is(tmp_path, definition, caller, is_fixed):
+    thunks = f"}}\n\n#ifdef CONFIG_BPF_JIT\n{definition} is_callthunk(void *addr)\n{{\n"
+    index.write(tmp_path / "arch/x86/kernel/callthunks.c", index.Content(thunks.encode()))
+    index.write(tmp_path / "arch/x86/kernel/unwind_orc.c", index.Content(caller.encode()))
+    changed = b"".join(content.data for content in fixes.changes(tmp_path, {}).values())
+    assert (b"CONFIG_UNWINDER_ORC" in changed) == is_fixed
