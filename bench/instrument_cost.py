@@ -6,9 +6,10 @@ import sys
 from xperf_lab.kernel import ARCHES, KernelSpec
 from xperf_lab.results.types import Span
 from xperf_lab.target import Job, Lab, Variant
+from xperf_lab.verify.routes import NO_THUNKS
 from xperf_lab.vm import BootSpec
 
-ISOLATION = {"x86_64": "pti=on", "arm64": "kpti=1"}
+ISOLATION = {"x86_64": f"pti=on {NO_THUNKS}", "arm64": "kpti=1"}
 PROBES = ("syscall", "fault")
 INNER = ("entry", "handler", "exit")
 
@@ -18,7 +19,7 @@ def measure(arch: str, *words: str, append: str = "", stamps: bool = True) -> li
     boot = BootSpec(f"{ISOLATION[arch]} {append}", accel="exact")
     job = Job.from_arguments(["--probe", ",".join(PROBES), *words])
     target = Lab().target(Variant("", KernelSpec(arch=arch, stamps=stamps), boot), job)
-    probes = target.boot(net=stamps and not (words or append)).result["runs"][0]["probes"]
+    probes = target.boot(net=not (words or append)).result["runs"][0]["probes"]
     return [probes[name]["spans"] for name in PROBES]
 
 
@@ -29,7 +30,7 @@ def report(arch: str) -> None:
         base, armed = unpatched["total"]["estimate"], others[-1]
         added = [spans["total"]["estimate"] - base for spans in others]
         added += [armed[span]["estimate"] - (armed[span]["net"] or 0) for span in INNER]
-        added.append((armed["total"]["net"] or 0) - base)
+        added.append((armed["total"]["net"] or 0) - (unpatched["total"]["net"] or 0))
         print(f"| {arch} | {probe} | {base} | {' | '.join(f'{n:+}' for n in added)} |", flush=True)
 
 
