@@ -10,6 +10,7 @@ from xperf_lab.errors import UsageError
 from xperf_lab.kernel import (
     cache,
     config,
+    fixes,
     harden,
     patches,
     renames,
@@ -124,6 +125,7 @@ def prepare(spec: KernelSpec) -> Recipe:
         ui.note(f"{spec.kernel} has the series already, and is built as it is")
     elif spec.stamps:
         changes = series.changes(found.tree, found.version, arch=spec.arch, port=spec.series)
+    changes = fixes.changes(found.tree, changes)
     if spec.harden:
         changes = harden.changes(found, changes)
     if extra:
