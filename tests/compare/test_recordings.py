@@ -93,7 +93,8 @@ def test_a_vanished_row_does_not_pass_unless_it_is_luck():
 
 def test_a_steady_row_is_held_to_one_instruction():
     new = boots(2, change=lambda rows: rows | {"sys:getppid": [101] * 100})
-    assert gate(boots(1), new, "0").failed == ["sys:getppid/handler", "sys:getppid/total"]
+    failed = ["program/kernel", "sys:getppid/handler", "sys:getppid/total"]
+    assert gate(boots(1), new, "0").failed == failed
     assert gate(boots(1), new, "1").outcome == "pass"
 
 

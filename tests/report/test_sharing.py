@@ -17,7 +17,7 @@ from xperf_lab.report.anonymize import Anonymizer
 
 # The schema's keys that are left out on purpose.  Every other belongs in report/safe_keys.py.
 WITHHELD = {
-    "host.kernel_build", "recording.command", "box.tuned", "source",
+    "host.kernel_build", "recording.command", "recording.pid", "box.tuned", "source",
     "study.title", "study.fingerprint", "study.note", "study.published", "study.inputs",
 }  # fmt: skip
 

@@ -100,7 +100,7 @@ RUN = _keys(
         texts="cut_short",
         apart=_keys(figures="thunks interrupts"),
         totals=_keys(figures="kernel crossing user"),
-        unstamped=dict.fromkeys(("syscall", "fault"), _keys(figures="u2k exit k2u")),
+        unstamped=Each(Kind.WORD, Each(Kind.WORD, Kind.FIGURE)),
     ),
     probes=Each(Kind.NAME, _PROBE),
     skipped=Each(Kind.NAME, Kind.TEXT),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from xperf_lab.results.text import average, number, printable
-from xperf_lab.results.types import CountedPath, Probe
+from xperf_lab.results.types import CountedPath, Probe, Recording
 
 _FUNCTIONS_NAMED = 3
 _APART = {"thunks": "placed thunks", "interrupts": "interrupts", "others": "other tasks"}
@@ -87,8 +87,8 @@ def pooled(probes: Iterable[Probe]) -> list[CountedPath]:
     return list(found.values())
 
 
-def kept_apart(probes: Sequence[Probe]) -> str:
-    """Say how many instructions of a crossing no net count holds, on average."""
+def kept_apart(probes: Sequence[Probe | Recording]) -> str:
+    """Say how many instructions of a crossing or a program no net count holds, on average."""
     said = []
     for key, what in _APART.items():
         counts = (cast(dict[str, float], probe.get("apart", {})).get(key, 0) for probe in probes)

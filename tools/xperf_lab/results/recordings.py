@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from xperf_lab.results.model import EMULATED, EXACT, tick_rate
+from xperf_lab.results.paths import kept_apart
 from xperf_lab.results.text import MISSING, large, number, printable
 from xperf_lab.results.types import Probe, Run, Span
 
@@ -97,6 +98,7 @@ class Account:
     totals: dict[str, float]
     raw: bool
     lines: list[Line]
+    kept_apart: str
 
     @property
     def whole(self) -> float:
@@ -164,6 +166,8 @@ class Account:
             yield RAW_NOTE
         if self._has_fixed_part():
             yield _FIXED_NOTE
+        if self.kept_apart:
+            yield f"Instructions that no figure holds: {self.kept_apart}."
 
     def _has_fixed_part(self) -> bool:
         return self.unit != EXACT and any(abs(line.fixed or 0) > 0.5 for line in self.lines)
@@ -190,9 +194,9 @@ def account(runs: Sequence[Run]) -> Account | None:
             rows.setdefault(name, []).append((row, scale))
     lines = [_line(name, found, len(recorded)) for name, found in rows.items()]
     commands = dict.fromkeys(map(_command, recorded))
-    return Account(
-        "; ".join(commands), unit, totals, raw, sorted(lines, key=lambda line: -line.cost)
-    )
+    lines.sort(key=lambda line: -line.cost)
+    apart = kept_apart([run.get("recording", {}) for run in recorded])
+    return Account("; ".join(commands), unit, totals, raw, lines, apart)
 
 
 def _command(run: Run) -> str:
