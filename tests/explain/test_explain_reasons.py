@@ -112,6 +112,14 @@ def test_an_edited_macro_is_found_from_its_use_and_so_is_its_commit(old, new, ma
     assert change.lines[0].commits == ("it",)
 
 
+def test_a_line_and_its_macro_may_have_a_commit_each():
+    macro, line = edit(FILES, "a.h", "^ 1", "* 3"), edit(FILES, "a.c", "choose(1)", "choose(2)")
+    diffs = {"macro": diff(FILES, macro), "line": diff(FILES, line)}
+    more = ("entry", "rorl $5, %eax", "choose(2);")
+    change = explain([LAST], [more, LAST], macro | {"a.c": line["a.c"]}, diffs=diffs)
+    assert change.lines[0].commits == ("macro", "line")
+
+
 def test_a_comment_is_no_edit():
     files = edit(edit(FILES, "a.h", "and well", "gently"), "a.c", "first();", "first(); /* 1 */")
     change = explain([LAST], [CHOOSE, LAST], edit(files, "a.c", "\tlast", "\t// 2\n\tlast"))

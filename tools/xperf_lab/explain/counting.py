@@ -94,8 +94,7 @@ def _excuse(step: Step, error: FailedError, is_end: bool) -> LabError:
 
 
 def _add_lines(route: Route, arch: str, counted: Counted, most: int | None) -> None:
-    changes = [change for change in counted.changes if change.functions or change.costly]
-    costs = [list(reasons.costs_of(change)) for change in changes]
+    costs = [list(reasons.costs_of(change)) for change in counted.changes]
     ends = route.steps[0], route.steps[-1]
     found = [frames.Frames(), frames.Frames()]
     # The new kernel was built last, so its objects are at hand.
@@ -107,7 +106,7 @@ def _add_lines(route: Route, arch: str, counted: Counted, most: int | None) -> N
     sources = Sources(*(_read(end, arch, files) for end in ends))
     options = differing_options(counted.changes[0])
     finder = reasons.Reasons(found, sources, options, route.diffs)
-    for change, its_costs in zip(changes, costs, strict=True):
+    for change, its_costs in zip(counted.changes, costs, strict=True):
         change.looked_up = finder.lines(its_costs)
 
 

@@ -110,7 +110,11 @@ class Sources:
         if self._file(frame.file).counterpart(side, frame.line):
             return None
         words = "added" if side == NEW else "removed"
-        return Edit(words, frozenset({(frame.file, self.text(side, frame))}))
+        lines = {(frame.file, self.text(side, frame))}
+        # Another commit may have edited a macro on that line.
+        if macro := self.macro_edit(side, frame):
+            lines |= macro.lines
+        return Edit(words, frozenset(lines))
 
     def macro_edit(self, side: int, frame: Frame) -> Edit | None:
         """Return the edit of a macro that a line uses."""

@@ -148,7 +148,7 @@ def unexplained(change: Change) -> list[str]:
     lineless = change.total.delta - sum(line.delta for line in change.lines)
     if lineless and (change.lines or change.looked_up is not None):
         rest.append(f"{lineless:+} without a source line")
-    if not (change.functions or change.costly):
+    if not (change.functions or change.costly or change.lines):
         swapped = sum(pair.delta for pair in change.pairs if pair.delta > 0)
         if swapped:
             rest.append(f"{plural(swapped, 'instruction')} moved or took the place of others")
