@@ -18,6 +18,7 @@ PLACES = {
         "kernel/test_bystander.py",
         "kernel/test_misuse.py",
         "kernel/test_instrument_path.py",
+        "kernel/test_points.py",
         "kernel/test_record.py",
         "kernel/test_entry_work.py",
         "kernel/test_verify.py",
