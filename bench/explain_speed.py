@@ -30,6 +30,7 @@ PATCH = """\
 def explain(title: str, target: int, *words: str | Path) -> bool:
     """Run the command, and print its time.  CPU time also holds on a busy machine."""
     command = [f"{ROOT}/build/bin/xperf-lab", "explain", "--arch", "x86_64", "--accel", "exact"]
+    command += ["--timeout", "600"]
     before, began = os.times(), time.monotonic()
     subprocess.run([*command, *words], check=True, stdout=subprocess.DEVNULL)
     seconds, after = time.monotonic() - began, os.times()
