@@ -107,6 +107,7 @@ def test_calls_into_the_padding_of_functions_do_not_mislead_it(kernel):
     boot = vm.BootSpec("spectre_v2=retpoline retbleed=stuff")
     trace = traces(kernel, boot, ["fault"])[0]
     assert trace.stamps and trace.instructions[0].symbol == "asm_exc_page_fault"
+    assert not any("[unknown]" in path.functions() for path in trace.paths)
 
 
 def test_a_misspelt_probe_is_refused_before_any_build(lab):

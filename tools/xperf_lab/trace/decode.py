@@ -31,6 +31,9 @@ _ATOMICS = (
     (0xBFA07C00, 0x08207C00),
 )
 
+# With call depth tracking, a function's first instructions lie in the padding that aligns it.
+_PADDING = 16
+
 # The thunks against Indirect Target Selection.  Those that boot allocates have no symbol.
 _THUNK = re.compile(r"its_return_thunk|__x86_indirect_its_thunk_\w+")
 _UNNAMED_THUNK = re.compile(r"jmpq? \*%\w+$")
@@ -154,7 +157,7 @@ class Decoder:
 
     def _named(self, pc: int, size: int, text: str) -> Decoded:
         address = self._locator.linked(pc)
-        symbol = self._image.find(address)
+        symbol = self._image.find(address) or self._image.find(address + -address % _PADDING)
         name, start = (symbol.name, symbol.start) if symbol else (UNKNOWN_SYMBOL, address & ~0xFFF)
         if _THUNK.fullmatch(name) if symbol else _UNNAMED_THUNK.match(text):
             self._thunks.add(pc)

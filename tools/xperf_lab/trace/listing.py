@@ -21,7 +21,7 @@ def cells(arch: str, line: Line, times: str | None = None) -> list[str]:
     instruction = line.instruction
     return [
         times or (f"{line.times}x" if line.times > 1 else ""),
-        f"{instruction.symbol}+{instruction.offset:#x}",
+        f"{instruction.symbol}{instruction.offset:+#x}",
         instruction.text + _remark(arch, instruction),
         instruction.source or "",
     ]
