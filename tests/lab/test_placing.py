@@ -232,3 +232,14 @@ def test_a_vendors_build_fault_is_fixed_only_where_it_is(tmp_path, definition, c
     index.write(tmp_path / "arch/x86/kernel/unwind_orc.c", index.Content(caller.encode()))
     changed = b"".join(content.data for content in fixes.changes(tmp_path, {}).values())
     assert (b"CONFIG_UNWINDER_ORC" in changed) == is_fixed
+
+
+@pytest.mark.parametrize(("setup", "is_fixed"), [("early_parse_smp_cfg();", True), ("", False)])
+def test_the_apic_is_left_to_the_early_pass_only_if_there_is_one(tmp_path, setup, is_fixed):
+    parser = (
+        "int smp_read_mpc(void)\n{\n\n\t/* Initialize the lapic mapping */\n"
+        "\tif (!acpi_lapic)\n\t\tregister_lapic_address(mpc->lapic);\n\n"
+    )
+    index.write(tmp_path / "arch/x86/kernel/mpparse.c", index.Content(parser.encode()))
+    index.write(tmp_path / "arch/x86/kernel/setup.c", index.Content(setup.encode()))
+    assert bool(fixes.changes(tmp_path, {})) == is_fixed

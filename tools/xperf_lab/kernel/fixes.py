@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Fixes for vendors' trees that build only with the vendor's own config."""
+"""Fixes for vendors' trees that build or boot cleanly only with the vendor's own config."""
 
 from pathlib import Path
 
@@ -16,6 +16,6 @@ def changes(tree: Path, earlier: Changes) -> Changes:
             continue
         result = placing.attempt(tree, patch, earlier, reverse=False)
         if not result.failures and not result.inexact:
-            ui.note(f"This tree needs {patch.name} to build, so its copy gets that")
+            ui.note(f"This tree has a fault of its own, so its copy gets {patch.name}")
             earlier = result.changes
     return earlier
