@@ -120,6 +120,16 @@ def test_a_line_and_its_macro_may_have_a_commit_each():
     assert change.lines[0].commits == ("macro", "line")
 
 
+@pytest.mark.parametrize("line", ["first();", "choose(1);"])
+def test_lines_that_change_places_cancel_whichever_the_patch_moves(line):
+    files = edit(FILES, "a.c", "\tfirst();\n\tchoose(1);\n", "\tchoose(1);\n\tfirst();\n")
+    diffs = {"move": f"--- a/a.c\n+++ b/a.c\n-\t{line}\n+\t{line}\n"}
+    new = [CHOOSE, CHOOSE, FIRST, ("entry", "nop", "last();"), LAST]
+    change = explain([FIRST, CHOOSE, CHOOSE, LAST], new, files, diffs=diffs)
+    assert rows(change) == [(1, "a.c:13", "last();", "function edited")]
+    assert change.lines[0].commits == ("move",)
+
+
 def test_a_comment_is_no_edit():
     files = edit(edit(FILES, "a.h", "and well", "gently"), "a.c", "first();", "first(); /* 1 */")
     change = explain([LAST], [CHOOSE, LAST], edit(files, "a.c", "\tlast", "\t// 2\n\tlast"))

@@ -23,6 +23,8 @@ _CLOSES = re.compile(r"\}|SYM_\w+_END|\s*\.endm\b")
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
 # A macro is followed into those that it uses, but no further: all code rests on a few.
 _MACRO_DEPTH = 2
+# A line that went and came back within so many lines has moved.
+_FARTHEST_MOVE = 20
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,30 @@ class _File:
         matcher = SequenceMatcher(None, self.code[BASE], self.code[NEW])
         # Here line numbers count from 0.
         self.opcodes = matcher.get_opcodes()
+        self.moves = list(self._find_moves())
+
+    def _find_moves(self) -> Iterator[tuple[int, int]]:
+        """Yield both numbers of each line that has moved."""
+        changes = [ends for tag, *ends in self.opcodes if tag != "equal"]
+        come = {number for _, _, start, end in changes for number in range(start, end)}
+        for start, end, there, _ in changes:
+            for gone in range(start, end):
+                code = self.code[BASE][gone]
+                for near in range(there - _FARTHEST_MOVE, there + _FARTHEST_MOVE):
+                    if code and near in come and self.code[NEW][near] == code:
+                        come.remove(near)
+                        yield gone + 1, near + 1
+                        break
+
+    def move(self, side: int, line: int) -> tuple[int, int] | None:
+        """Return both numbers of a line, if it has moved."""
+        return next((move for move in self.moves if move[side] == line), None)
+
+    def passed(self, move: tuple[int, int]) -> list[str]:
+        """Return the lines that a move spans.  A diff may say that any of them moved."""
+        there = next(new for _, start, end, new, _ in self.opcodes if start < move[BASE] <= end)
+        first, last = sorted((there, move[NEW] - 1))
+        return self.code[NEW][first : last + 1]
 
     def counterpart(self, side: int, line: int) -> int | None:
         """Return a line's number on the other side, or None if it is not there."""
@@ -60,7 +86,8 @@ class _File:
             own, other = ends[2 * side : 2 * side + 2], ends[2 - 2 * side]
             if tag == "equal" and own[0] < line <= own[1]:
                 return line - own[0] + other
-        return None
+        move = self.move(side, line)
+        return move[1 - side] if move else None
 
     def edited(self, side: int, first: int, last: int) -> Iterator[str]:
         """Yield the code that came or went between two lines of a side."""
@@ -69,6 +96,9 @@ class _File:
             if tag != "equal" and start < last and end >= first:
                 yield from filter(None, self.code[BASE][ends[0] : ends[1]])
                 yield from filter(None, self.code[NEW][ends[2] : ends[3]])
+        for move in self.moves:
+            if first <= move[side] <= last:
+                yield from filter(None, self.passed(move))
 
     def function(self, side: int, line: int) -> tuple[int, int]:
         """Return the first and last line of the function around a line, by the kernel's style."""
@@ -106,8 +136,11 @@ class Sources:
         return f"{frame.file}:{moved or frame.line}"
 
     def line_edit(self, side: int, frame: Frame) -> Edit | None:
-        """Return the edit that added or removed a line."""
-        if self._file(frame.file).counterpart(side, frame.line):
+        """Return the edit that added, removed or moved a line."""
+        file = self._file(frame.file)
+        if move := file.move(side, frame.line):
+            return Edit("moved", frozenset((frame.file, code) for code in file.passed(move)))
+        if file.counterpart(side, frame.line):
             return None
         words = "added" if side == NEW else "removed"
         lines = {(frame.file, self.text(side, frame))}
