@@ -51,7 +51,7 @@ static double run_through(const char *variant, long turns)
 	const char *name = format(OWN_CALL_PREFIX "%s", variant);
 	const struct probe *probe = own_call_parse(&name);
 	struct series *times = zalloc(sizeof(*times));
-	struct sample samples[GROUPS];
+	struct sample samples[GROUPS] = { 0 };
 	struct summary summary;
 	struct frame frame;
 
