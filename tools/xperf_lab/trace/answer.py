@@ -152,8 +152,8 @@ def unexplained(change: Change) -> list[str]:
         swapped = sum(pair.delta for pair in change.pairs if pair.delta > 0)
         if swapped:
             rest.append(f"{plural(swapped, 'instruction')} moved or took the place of others")
-    if not all(path.sure for path in change.slow_paths):
-        rest.append("a slow path with a ? was seen too seldom to rule out chance")
+    if unsure := sum(not path.sure for path in change.slow_paths):
+        rest.append(f"{plural(unsure, 'slow path')} seen too seldom to rule out chance")
     sides = change.base, change.new
     if any(2 * side.count < side.crossings for side in sides):
         rest.append("most crossings leave the usual path, so the mean says more")
