@@ -86,16 +86,18 @@ def test_its_abi_and_the_lives_of_its_threads(kernel, boot_on, programs, check_o
 def test_a_clone_costs_the_same_with_any_number_of_cpus(kernel, boot_on, programs):
     """The others stay offline, or the scheduler itself would have more to do.
 
-    About half of the calls refill a cache, so the median is a matter of chance.
+    About half of the calls refill a cache, so the median is a matter of chance.  So is the
+    minimum, which one lucky call sets.  The lower quartile is neither.
     """
     handlers = []
     for cpus in (1, 16):
         boot = boot_on("switch", "maxcpus=1", cpus=cpus)
-        command = [*JSON, "--", SUBJECT, "threads", "21"]
+        command = [*JSON, "--", SUBJECT, "threads", "101"]
         (result,) = vm.run_guest(kernel, boot, [command], programs("subject")).results
         run = run_of(result)
         (row,) = run["probes"].keys() & {"sys:clone", "sys:clone3"}
-        handlers.append(run["probes"][row]["spans"]["handler"]["min"])
+        histogram = run["probes"][row]["spans"]["handler"]["histogram"]
+        handlers.append(sorted(value for value, count in histogram for _ in range(count))[25])
     assert handlers[1] == pytest.approx(handlers[0], rel=0.01)
 
 
