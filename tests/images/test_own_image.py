@@ -23,7 +23,9 @@ def test_kallsyms_names_the_code_as_the_linker_does(kernel):
     named = {(linked.find(address).name, decoded.find(address).name) for address in places}
     assert len(named) > 10_000
     assert {ours for theirs, ours in named if ours != theirs} <= INNER_LABELS
-    assert decoded.code(text.start, len(text)) == linked.code(text.start, len(text))
+    # A vmlinux may lack the padding before _etext.
+    code = linked.code(text.start, len(text))
+    assert len(text) - len(code) < 1 << 21 and decoded.code(text.start, len(code)) == code
     names = ["_text", "_end"]
     if kernel.arch == "arm64":
         names += ["__entry_tramp_text_start", "tramp_exit", "__entry_tramp_text_end"]

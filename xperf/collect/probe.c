@@ -22,10 +22,12 @@
 struct chores chores;
 
 /*
- * This is below the program.  The kernel's search among the mappings then finds
- * it first, however many of them the other probes have made.
+ * The kernel's search for the faulting mapping must not depend on what other
+ * probes have mapped.  Below the program, it is the first in the kernel's tree.
+ * So many further ones give that tree two levels, as any real program's has.
  */
 #define FAULT_ADDRESS	0x200000
+#define FAULT_NEIGHBOURS 16
 static char *fault_pages;
 static int fds[SELECT_FDS], fd_count;
 static fd_set all_fds, ready_fds;
@@ -68,6 +70,9 @@ static void fault_begin(struct frame *f)
 	if (!fault_pages) {
 		fault_pages = map_small_pages_at(FAULT_ADDRESS, size, PROT_READ | PROT_WRITE);
 		memset(fault_pages, 1, size);
+		/* Mappings with the same rights would merge. */
+		for (int i = 0; i < FAULT_NEIGHBOURS; i++)
+			map_small_pages(page_size(), i % 2 ? PROT_READ : PROT_NONE);
 	}
 	if (madvise(fault_pages, size, MADV_DONTNEED))
 		die(EXIT_UNSUPPORTED, "cannot free the pages to fault on: %s", strerror(errno));
