@@ -50,6 +50,8 @@ def documented():
 def shape(text, with_net):
     """The lines without their figures, which vary with the compiler and the machine."""
     lines = []
+    # Whether a sample is preempted is a matter of chance.
+    text = re.sub(r"; dropped \d+ scheduled", "", text)
     for line in (" ".join(line.split()) for line in text.splitlines()):
         net = NET.match(line) if with_net else None
         kept = net[0] if net else ""
