@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The command line as a whole: help, early refusals, man pages, completion and terminals."""
 
+import itertools
 import os
 import pty
 import shlex
@@ -26,8 +27,9 @@ def test_every_help_has_an_example_that_parses(name):
     examples = [line for line in map(str.strip, text.splitlines()) if line.startswith("xperf-lab ")]
     assert examples
     for example in examples:
-        command = example.partition(" >")[0].partition(" |")[0]
-        assert make_parser().parse_args(shlex.split(command, comments=True)[1:]).func
+        words = shlex.split(example, comments=True)[1:]
+        command = itertools.takewhile(lambda word: not word.startswith(("<", ">", "|")), words)
+        assert make_parser().parse_args(list(command)).func
 
 
 def test_run_needs_only_the_standard_library(repo, empty_cache, tree):
