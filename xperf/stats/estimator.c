@@ -56,27 +56,40 @@ static int64_t median(int64_t *v, int count)
 	return v[middle];
 }
 
+static struct half half_at(const struct estimator *e, unsigned int i)
+{
+	struct half half = { 0 };
+
+	memcpy(&half, e->heap + i * e->half_size, e->half_size);
+	return half;
+}
+
+static void put_half(struct estimator *e, unsigned int i, struct half half)
+{
+	memcpy(e->heap + i * e->half_size, &half, e->half_size);
+}
+
 static void keep_if_quiet(struct estimator *e, const struct half *half)
 {
 	unsigned int i;
 
 	if (e->kept < ESTIMATOR_HALVES) {
-		for (i = e->kept++; i && e->heap[(i - 1) / 2].noise < half->noise; i = (i - 1) / 2)
-			e->heap[i] = e->heap[(i - 1) / 2];
-	} else if (half->noise < e->heap[0].noise) {
+		for (i = e->kept++; i && half_at(e, (i - 1) / 2).noise < half->noise; i = (i - 1) / 2)
+			put_half(e, i, half_at(e, (i - 1) / 2));
+	} else if (half->noise < half_at(e, 0).noise) {
 		unsigned int child;
 
 		for (i = 0; (child = 2 * i + 1) < e->kept; i = child) {
-			if (child + 1 < e->kept && e->heap[child + 1].noise > e->heap[child].noise)
+			if (child + 1 < e->kept && half_at(e, child + 1).noise > half_at(e, child).noise)
 				child++;
-			if (e->heap[child].noise <= half->noise)
+			if (half_at(e, child).noise <= half->noise)
 				break;
-			e->heap[i] = e->heap[child];
+			put_half(e, i, half_at(e, child));
 		}
 	} else {
 		return;
 	}
-	e->heap[i] = *half;
+	put_half(e, i, *half);
 }
 
 static double block_pace(const struct sample *block, unsigned int count, double step)
@@ -124,6 +137,9 @@ void estimator_add(struct estimator *e, const struct sample *block, unsigned int
 		brackets[i] = in_brackets(&block[i]);
 	}
 	e->step = step;
+	if (!e->half_size)
+		e->half_size = block->point_count ? sizeof(struct half) :
+						    offsetof(struct half, points_cost);
 	halves[0].pace = block_pace(block, count, step);
 	halves[1].pace = halves[0].pace;
 	total_fence = FENCE * (median(totals, count) + step);
@@ -174,8 +190,8 @@ static unsigned int halves_to_use(const struct estimator *e)
 	double sum = 0, count = 0, samples;
 
 	for (unsigned int i = 0; i < e->kept; i++) {
-		sum += e->heap[i].sum[SPAN_TOTAL];
-		count += e->heap[i].count;
+		sum += half_at(e, i).sum[SPAN_TOTAL];
+		count += half_at(e, i).count;
 	}
 	/* Rounding gives one sample a deviation of at most half a step. */
 	samples = pow(e->step / 2 / (ROUNDING_SHARE * sum / count), 2);
@@ -185,9 +201,10 @@ static unsigned int halves_to_use(const struct estimator *e)
 /* The caller frees it. */
 static struct half *quietest_first(const struct estimator *e)
 {
-	struct half *quiet = zalloc(sizeof(e->heap));
+	struct half *quiet = zalloc(ESTIMATOR_HALVES * sizeof(*quiet));
 
-	memcpy(quiet, e->heap, e->kept * sizeof(*quiet));
+	for (unsigned int i = 0; i < e->kept; i++)
+		quiet[i] = half_at(e, i);
 	qsort(quiet, e->kept, sizeof(*quiet), by_noise);
 	return quiet;
 }

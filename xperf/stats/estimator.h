@@ -14,6 +14,7 @@
 
 #include <math.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "stats/sample.h"
 
@@ -22,22 +23,28 @@
 /* Past this many times its block's median, a sample was interrupted. */
 #define FENCE		4
 
+/* The sums over half of a block */
+struct half {
+	float noise;		/* the other half's mean time */
+	float pace;		/* the whole block's, or 0 */
+	unsigned int count;
+	double sum[SPAN_COUNT];
+	double brackets[BRACKET_COUNT];
+	/* The rest is most of its size, and is stored only if the kernel has points. */
+	double points_cost[SPAN_COUNT];
+	struct {
+		unsigned int count;	/* of the samples that passed it once */
+		double sum[POINT_FIGURES];
+	} points[MAX_POINTS];
+};
+
 /* All zero is an estimator that has seen nothing. */
 struct estimator {
 	double step;
 	unsigned int kept;
-	struct half {
-		float noise;	/* the other half's mean time */
-		float pace;	/* the whole block's, or 0 */
-		unsigned int count;
-		double sum[SPAN_COUNT];
-		double brackets[BRACKET_COUNT];
-		double points_cost[SPAN_COUNT];
-		struct {
-			unsigned int count;	/* of the samples that passed it once */
-			double sum[POINT_FIGURES];
-		} points[MAX_POINTS];
-	} heap[ESTIMATOR_HALVES];	/* the quietest, with the noisiest of them first */
+	size_t half_size;
+	/* The quietest halves, with the noisiest of them first */
+	char heap[ESTIMATOR_HALVES * sizeof(struct half)];
 };
 
 struct estimate {
