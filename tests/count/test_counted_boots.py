@@ -154,10 +154,12 @@ def test_a_recorded_call_costs_what_the_probe_does(arch, cpus, tmp_path):
 
 @x86
 @pytest.mark.full
-@pytest.mark.parametrize("last", ["true", "while :; do echo >/dev/null; done & sleep 0.01"])
-def test_killed_and_surviving_children_are_no_disagreement(arch, lab, last):
+@pytest.mark.parametrize(
+    ("cpus", "last"), [(2, "true"), (1, "while :; do echo >/dev/null; done & sleep 0.01")]
+)
+def test_killed_and_surviving_children_are_no_disagreement(arch, lab, cpus, last):
     script = f"sh -c 'kill -9 $$'; sh -c 'kill -SEGV $$'; {last}"
-    words = "--arch", arch, "--accel", "exact", "--cpus", 2, "--with", "seccomp", "--json"
+    words = "--arch", arch, "--accel", "exact", "--cpus", cpus, "--with", "seccomp", "--json"
     done = lab("record", *words, "--", "sh", "-c", script)
     assert done.returncode == 0, done.stderr
     assert checked_runs(done.stdout)[0]["probes"]["task-exit"]["calls"] >= 3

@@ -201,3 +201,38 @@ def test_an_atomic_stays_one_without_its_lock_prefix(code, kind):
 def test_a_retpoline_is_one_indirect_thunk():
     calls = (f"callq <__x86_indirect_thunk_array{at}>" for at in ("", "+0x160", "+0x6", "+0x166"))
     assert list(map(ISAS["x86_64"].cost, calls)) == ["indirect thunk"] * 2 + [None] * 2
+
+
+PREEMPTED_COPY = """
+    .macro mark kind
+1:  .pushsection .debug_xperf
+    .quad 1b, \\kind
+    .popsection
+    .endm
+start_kernel:
+    mark 1
+    call xperf_copy_record
+stamp:
+    rdtsc
+    mark 0
+theirs:
+    nop
+xperf_copy_record:
+    call __schedule
+copied:
+    ret
+__schedule:
+    mark 1
+    nop
+    mark 0
+switched:
+    ret
+"""
+
+
+def test_a_hook_of_the_scheduler_does_not_end_a_preempted_copy(tmp_path):
+    image = link(tmp_path, "x86_64", PREEMPTED_COPY)
+    names = "start_kernel xperf_copy_record __schedule switched copied stamp theirs"
+    path = [image.addresses[name] for name in names.split()]
+    decoder = Decoder("x86_64", image, {pc: image.code(pc, 15) for pc in path}, 0)
+    assert [step.own for step in decoder.decode(path)] == [True] * 6 + [False]

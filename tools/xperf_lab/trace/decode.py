@@ -31,6 +31,8 @@ _ATOMICS = (
     (0xBFA07C00, 0x08207C00),
 )
 
+# The function that runs between the two stamps of the span "instrument".
+COPY = "xperf_copy_record"
 # With call depth tracking, a function's first instructions lie in the padding that aligns it.
 _PADDING = 16
 
@@ -122,10 +124,16 @@ class Decoder:
         if not self._known.keys() >= set(path):
             self._learn(path)
         decoded: list[Decoded] = []
-        own, marks = False, self._image.marks
+        own, marks, after_copy = False, self._image.marks, None
         for pc in path:
             step = self._known[pc]
-            own = marks.get(step.address, own)
+            # The copy can be preempted, and the marks of the scheduler's hooks must not end it.
+            if step.address == after_copy:
+                after_copy = None
+            elif own and after_copy is None and step.symbol.startswith(COPY):
+                after_copy = decoded[-1].address + decoded[-1].size
+            if after_copy is None:
+                own = marks.get(step.address, own)
             if own:
                 step = self._variant(step, own=True)
             if pc in self._thunks and decoded:

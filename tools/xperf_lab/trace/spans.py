@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from xperf_lab.errors import FailedError
-from xperf_lab.trace.decode import Decoded
+from xperf_lab.trace.decode import COPY, Decoded
 from xperf_lab.trace.isa import Isa
 
 # The parts of the two ways, by their number.  Several come only with --detail.
@@ -22,8 +22,6 @@ _EXIT_PARTS = {
     4: ("exit.c", "exit.asm", "exit.pagetable", "exit.asm"),
 }
 _UNSTAMPED = ("entry", "handler", "exit")
-# The function that runs between the two stamps of the span "instrument".
-_COPY = "xperf_copy_record"
 # The two that stamp the span "asleep".
 SLEEP, WAKE = "xperf_fall_asleep", "xperf_wake_up"
 ASLEEP = "asleep"
@@ -76,7 +74,7 @@ def stamps_in(stay: Sequence[Decoded], isa: Isa) -> tuple[list[int], list[int]] 
     The kernel reads the counter for its clocks too, so only reads that are marked as ours count.
     """
     ours = [(place, step) for place, step in enumerate(stay) if step.own and not step.in_point]
-    copy = [place for place, step in ours if step.symbol.startswith(_COPY)]
+    copy = [place for place, step in ours if step.symbol.startswith(COPY)]
     if not copy:
         return None
     reads = [p for p, step in ours if isa.counter_read.match(step.text) and step.symbol != WAKE]
