@@ -106,8 +106,10 @@ def test_a_program_is_judged_by_calls_times_mean(measure, tmp_path):
         return measure("record", *X86, "--file", "calls", *words, "--", "./program")[0]
 
     base = record(100)
-    assert "sys:getppid/total" in gate(base, record(20_000)).failed
+    more = gate(base, record(20_000)).failed
+    assert {"sys:getppid/total", "program/kernel", "program/crossing"} <= set(more)
     failed = gate(base, record(100, "--append", "init_on_free=1")).failed
-    assert {"sys:munmap/total", "program/kernel"} <= set(failed)
+    # That moves the clearing of pages from mmap to munmap.
+    assert "sys:munmap/total" in failed and "program/kernel" not in failed
     rows = {row.name: row.delta for row in against(record(100, "--append", "pti=off"), base).rows}
     assert [rows[f"sys:getppid/{span}"] for span in ("entry", "exit", "total")] == [4, 6, 10]
