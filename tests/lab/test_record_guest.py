@@ -76,7 +76,7 @@ def test_arguments_input_output_status_and_files_are_the_programs(record, work):
     ],
     ids=["ls", "python"],
 )
-def test_the_calls_are_those_of_strace(record, kernel, work, program):
+def test_the_calls_are_those_of_strace(record, work, program):
     summary = work.parent / "strace"
     null = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
     strace = ["strace", "-fc", "-o", summary, *program]
@@ -87,9 +87,6 @@ def test_the_calls_are_those_of_strace(record, kernel, work, program):
     counted = syscalls(run)
     # strace counts a call when it returns.
     counted.pop("exit_group", None)
-    if "CONFIG_TMPFS_POSIX_ACL=y" not in kernel.config.read_text() and "getxattr" in expected:
-        # ls asks no more once it has heard that the file system has no such attributes.
-        expected |= {"getxattr": 1, "lgetxattr": 1}
     assert (done.returncode, counted) == (0, expected)
 
 
