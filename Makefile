@@ -16,6 +16,7 @@ ARCH	?= $(shell uname -m)
 PREFIX	?= /usr/local
 
 python	:= build/venv/bin/python
+# Write --tier=NAME as one word.  Alone, pytest would take "harden" for the folder to test.
 pytest	:= $(python) -m pytest -n 2 --dist loadgroup --no-loadscope-reorder
 guest	:= $(if $(filter arm64 aarch64,$(ARCH)),arm64,x86_64)
 basic	:= tools/deps/build.txt tools/deps/venv.txt
@@ -53,22 +54,22 @@ lint: test-tools
 	@tools/lint
 
 test: lint
-	exec $(pytest) --tier quick $(ARGS)
+	exec $(pytest) --tier=quick $(ARGS)
 
 test-series: lint
-	exec $(pytest) --tier quick --tier series $(ARGS)
+	exec $(pytest) --tier=quick --tier=series $(ARGS)
 
 test-configs test-harden test-box: test-tools
-	exec $(pytest) --tier $(@:test-%=%) $(ARGS)
+	exec $(pytest) --tier=$(@:test-%=%) $(ARGS)
 
 test-all: lint
-	exec $(pytest) $(addprefix --tier ,quick series configs harden box) $(ARGS)
+	exec $(pytest) $(addprefix --tier=,quick series configs harden box) $(ARGS)
 
 bench: test-tools
 	@status=0; for script in bench/*.py; do \
 		echo "== $$script"; $(python) "$$script" || status=1; \
 	done; \
-	$(python) -m pytest --tier bench -s || status=1; exit $$status
+	$(python) -m pytest --tier=bench -s || status=1; exit $$status
 
 man: test-tools
 	$(python) -m xperf_lab.manual docs/man

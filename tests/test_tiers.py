@@ -47,6 +47,15 @@ def test_the_hooks_come_first_and_the_default_line_before_the_others(tiers):
     assert list(dict.fromkeys(lines))[:3] == ["6.12", "7.3", "6.1"] and "7.2" not in lines
 
 
+@pytest.mark.parametrize("target", ["test-all", "test-harden", "bench"])
+def test_make_can_ask_for_a_tier_that_has_the_name_of_a_folder(repo, target):
+    command = ["make", "--dry-run", "--old-file=lint", "--old-file=test-tools", target]
+    recipe = subprocess.check_output(command, cwd=repo, text=True)
+    words = re.search(r"--tier[^|\n]*", recipe)[0].split()
+    # An option that only this project's tests add shows that pytest has found them.
+    assert "--every-line" in run_pytest(repo, *words, "--help")
+
+
 def test_a_tier_ends_with_its_slowest_steps_and_what_it_skipped(repo):
     words = ["--tier", "series", "-n", "1", "--dist", "loadgroup", "-k", "5.15"]
     said = run_pytest(repo, "tests/kernel/test_misuse.py", *words)
