@@ -62,8 +62,9 @@ class Guest:
         self.switch(1)
 
     def _run(self, address, code, begun):
-        block, index = Block(address, len(code), len(code), b"\1" * len(code), code), ctypes.c_int()
-        known = self._plugin.code_block(ctypes.byref(block), ctypes.byref(index))
+        block = ctypes.byref(Block(address, len(code), len(code), b"\1" * len(code), code))
+        self._plugin.code_find_switch(block)
+        known = self._plugin.code_block(block)
         self._plugin.follow_block(self.cpu, ctypes.c_void_p(known), ctypes.c_uint64(self._count))
         self._count = len(code) if begun is None else begun
 

@@ -111,11 +111,16 @@ void code_mark(struct block *block)
 	block->marked = true;
 }
 
-/* Every boot switches tasks, so this instruction also shows how far KASLR has moved the kernel. */
-static int find_switch(const struct block *block)
+/*
+ * Returns the index of the instruction that switches tasks, or -1.  Every boot
+ * passes it, so it also shows how far KASLR has moved the kernel.
+ */
+int code_find_switch(const struct block *block)
 {
 	unsigned int offset = 0;
 
+	if (!(block->address >> 63))
+		return -1;
 	for (unsigned int index = 0; index < block->length; offset += block->sizes[index++]) {
 		uint64_t distance = block->address + offset - task_switch.address;
 
@@ -158,18 +163,21 @@ static struct block *remembered(const struct block *translated)
 	return block;
 }
 
-/* Returns a block that lasts.  @switch_index is that of the switch of tasks in it, or -1. */
-struct block *code_block(const struct block *translated, int *switch_index)
+/* Returns a block that lasts. */
+struct block *code_block(const struct block *translated)
 {
 	size_t next;
 
-	if (translated->address >> 63) {
-		*switch_index = find_switch(translated);
+	if (translated->address >> 63)
 		return remembered(translated);
-	}
-	*switch_index = -1;
 	next = first_landmark_from(translated->address);
 	if (next < landmark_count && landmarks[next].address < translated->address + translated->size)
 		return remembered(translated);
 	return &plain_blocks[translated->length];
+}
+
+/* Whether this is user code with one of xperf's landmarks */
+bool code_is_sign(const struct block *translated)
+{
+	return !(translated->address >> 63) && code_block(translated)->mark_count;
 }

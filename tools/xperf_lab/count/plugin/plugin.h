@@ -131,7 +131,9 @@ static inline bool has_role(const struct block *block, enum role role)
 /* code.c */
 bool code_read_landmarks(const char *path);
 bool code_matters(uint64_t address);
-struct block *code_block(const struct block *translated, int *switch_index);
+int code_find_switch(const struct block *block);
+struct block *code_block(const struct block *translated);
+bool code_is_sign(const struct block *translated);
 void code_mark(struct block *block);
 uint64_t code_slide(void);
 

@@ -6,7 +6,7 @@
  *	1	QEMU 6.2 to 8.2		a counter is a plain address
  *	2	9.0			a counter is in a scoreboard
  *	3	9.1 to 11.0		an instruction's bytes are copied to a buffer
- *	7	from 11.1		the callback for a translation gets no id
+ *	7	from 11.1		callbacks get no id
  */
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -158,7 +158,78 @@ static void on_switch(unsigned int cpu, uint32_t access, uint64_t address, void 
 	follow_switch(running_cpu(cpu), address);
 }
 
-/* Each instruction counts itself, because a fault can end a block early. */
+static uint64_t plugin_id;
+
+static void instrument(struct tb *tb);
+
+#if API >= 7
+void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*call)(struct tb *, void *),
+					   void *data);
+void qemu_plugin_reset(uint64_t id, void (*call)(void *), void *data);
+
+static void on_translation(struct tb *tb, void *data)
+{
+	(void)data;
+	instrument(tb);
+}
+
+static void watch_translations(void)
+{
+	qemu_plugin_register_vcpu_tb_trans_cb(plugin_id, on_translation, NULL);
+}
+
+static void on_reset(void *data)
+{
+	(void)data;
+	watch_translations();
+}
+
+static void translate_again(void)
+{
+	qemu_plugin_reset(plugin_id, on_reset, NULL);
+}
+#else
+void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*call)(uint64_t, struct tb *));
+void qemu_plugin_reset(uint64_t id, void (*call)(uint64_t));
+
+static void on_translation(uint64_t id, struct tb *tb)
+{
+	(void)id;
+	instrument(tb);
+}
+
+static void watch_translations(void)
+{
+	qemu_plugin_register_vcpu_tb_trans_cb(plugin_id, on_translation);
+}
+
+static void on_reset(uint64_t id)
+{
+	(void)id;
+	watch_translations();
+}
+
+static void translate_again(void)
+{
+	qemu_plugin_reset(plugin_id, on_reset);
+}
+#endif
+
+/*
+ * The boot runs uncounted, which is much faster.  At xperf's first sign QEMU must
+ * then drop the code that it has translated.  It does so before the next block.
+ */
+static bool counting(const struct block *translated)
+{
+	static bool begun;
+
+	if (!begun && code_is_sign(translated)) {
+		begun = true;
+		translate_again();
+	}
+	return begun;
+}
+
 static void instrument(struct tb *tb)
 {
 	uint8_t sizes[MOST_INSTRUCTIONS], bytes[MOST_INSTRUCTIONS * LONGEST_INSTRUCTION];
@@ -168,54 +239,29 @@ static void instrument(struct tb *tb)
 		.sizes = sizes,
 		.bytes = bytes,
 	};
-	struct block *block;
 	int switch_index;
 
 	if (!code_matters(translated.address))
 		return;
 	for (unsigned int i = 0; i < translated.length; i++) {
-		struct insn *insn = qemu_plugin_tb_get_insn(tb, i);
+		const struct insn *insn = qemu_plugin_tb_get_insn(tb, i);
 
 		sizes[i] = qemu_plugin_insn_size(insn);
 		copy_bytes(insn, bytes + translated.size, sizes[i]);
 		translated.size += sizes[i];
-		count(insn);
 	}
-	block = code_block(&translated, &switch_index);
-	qemu_plugin_register_vcpu_tb_exec_cb(tb, on_block, NO_REGISTERS, block);
+	switch_index = code_find_switch(&translated);
 	if (switch_index >= 0)
 		qemu_plugin_register_vcpu_mem_cb(qemu_plugin_tb_get_insn(tb, switch_index),
 						 on_switch, NO_REGISTERS, ANY_ACCESS, NULL);
-}
+	if (!counting(&translated))
+		return;
 
-#if API >= 7
-void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*call)(struct tb *, void *),
-					   void *data);
-
-static void on_translation(struct tb *tb, void *data)
-{
-	(void)data;
-	instrument(tb);
+	/* Each instruction counts itself, because a fault can end a block early. */
+	for (unsigned int i = 0; i < translated.length; i++)
+		count(qemu_plugin_tb_get_insn(tb, i));
+	qemu_plugin_register_vcpu_tb_exec_cb(tb, on_block, NO_REGISTERS, code_block(&translated));
 }
-
-static void watch_translations(uint64_t id)
-{
-	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation, NULL);
-}
-#else
-void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*call)(uint64_t, struct tb *));
-
-static void on_translation(uint64_t id, struct tb *tb)
-{
-	(void)id;
-	instrument(tb);
-}
-
-static void watch_translations(uint64_t id)
-{
-	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation);
-}
-#endif
 
 static const char *option(const char *prefix, int argc, char **argv)
 {
@@ -238,6 +284,7 @@ EXPORTED int qemu_plugin_install(uint64_t id, const void *info, int argc, char *
 	if (!prepare(strcmp(option("cpus=", argc, argv), "1")))
 		return -1;
 	paths_limit(strtoul(option("steps=", argc, argv), NULL, 10));
-	watch_translations(id);
+	plugin_id = id;
+	watch_translations();
 	return 0;
 }
