@@ -10,6 +10,7 @@ import pytest
 from tests.results.schema import checked_runs
 
 from xperf_lab import count
+from xperf_lab.job import programs
 from xperf_lab.kernel import ARCHES, KernelSpec
 from xperf_lab.target import Job, Lab, Variant, Workload
 from xperf_lab.vm import BootSpec
@@ -163,3 +164,20 @@ def test_killed_and_surviving_children_are_no_disagreement(arch, lab, cpus, last
     done = lab("record", *words, "--", "sh", "-c", script)
     assert done.returncode == 0, done.stderr
     assert checked_runs(done.stdout)[0]["probes"]["task-exit"]["calls"] >= 3
+
+
+@x86
+def test_a_workload_or_a_recorded_program_may_be_xperf_itself(arch, tmp_path):
+    shutil.copy(programs.xperf_binary(arch), tmp_path / "xperf")
+    inner = Workload("inner", "./xperf --no-split --probe fault --samples 300")
+    variant = Variant("", KernelSpec(arch=arch), BootSpec(accel="exact"))
+
+    def measured(**keys):
+        (run,) = Lab().target(variant, Job(folder=tmp_path, **keys)).boot().result["runs"]
+        return run
+
+    beside = measured(probes=("syscall",), other=("--check",), workloads=(inner,))
+    assert nets(beside["probes"]["syscall"]) == nets(probes(arch)["syscall"])
+    recorded = measured(program=inner)
+    assert "cut_short" not in recorded["recording"]
+    assert recorded["probes"]["page-fault"]["calls"] > 300

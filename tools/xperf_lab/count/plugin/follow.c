@@ -69,6 +69,18 @@ static void write_counts(void)
 	fflush(output);
 }
 
+/* A workload may start another xperf, whose runs are in no result. */
+static void end_run(struct task *task)
+{
+	static bool has_ended;
+
+	if (has_ended && !task->ends_runs)
+		return;
+	has_ended = true;
+	task->ends_runs = true;
+	write_counts();
+}
+
 static void leave(struct task *task)
 {
 	tally_leave(task);
@@ -83,10 +95,13 @@ static void user_step(struct task *task, const struct step *step)
 	if (task->in_kernel)
 		leave(task);
 	for_each_mark(mark, step) {
+		/* The recorded program may be another xperf, whose signs are not for us. */
+		if (tally_is_program(task))
+			break;
 		if (mark->role == ROLE_PROGRAM)
 			tally_start(task);
 		else if (mark->role == ROLE_END)
-			write_counts();
+			end_run(task);
 		else
 			paths_mark(task, mark, step->time + mark->index);
 	}

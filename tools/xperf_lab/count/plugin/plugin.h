@@ -115,6 +115,7 @@ struct task {
 	unsigned int depth;	/* of exceptions and interrupts within the kernel */
 	unsigned int interrupt_depth;	/* at which the outermost interrupt began, or 0 */
 	bool recorded;
+	bool ends_runs;		/* it is the xperf that measures */
 	struct crossing crossing;
 };
 
@@ -153,6 +154,7 @@ void paths_write(FILE *out);
 
 /* tally.c */
 void tally_start(struct task *task);
+bool tally_is_program(const struct task *task);
 void tally_enter(struct task *task);
 void tally_step(struct task *task, const struct step *step);
 void tally_leave(struct task *task);

@@ -38,6 +38,11 @@ void tally_start(struct task *task)
 	task->recorded = true;
 }
 
+bool tally_is_program(const struct task *task)
+{
+	return task->recorded && in_program;
+}
+
 void tally_enter(struct task *task)
 {
 	if (task->recorded)
@@ -169,7 +174,7 @@ void tally_step(struct task *task, const struct step *step)
 	unsigned int done = 0;
 
 	if (!step->block->kernel) {
-		user += task->recorded && in_program ? step->count : 0;
+		user += tally_is_program(task) ? step->count : 0;
 		return;
 	}
 	if (started && has_role(step->block, ROLE_BIRTH))
