@@ -142,7 +142,8 @@ def test_a_panic_falls_back_by_itself_and_the_next_variant_is_measured(
         assert run["host"]["kernel"].endswith("-xperf") and awkward in run["host"]["cmdline"]
         assert (run["box"]["bootloader"], run["box"]["watchdog"]) == (bootloader, True)
         assert (run["checks"][0]["check"], run["checks"][0]["verdict"]) == ("order", "passed")
-        assert " fred=off " in run["host"]["cmdline"]
+        # This kernel has FRED's hooks.  test_box_run.py has one that lacks them.
+        assert "fred=off" not in run["host"]["cmdline"]
         for probe in ("syscall", "fault"):
             assert {"u2k", "entry", "exit", "k2u"} < set(run["probes"][probe]["spans"])
     assert done.stderr.count("fell back to") == 2
