@@ -32,7 +32,9 @@ class Kind:
 
 DEBIAN = Kind(
     "debian",
-    "initramfs-tools grub-pc-bin ucf systemd-boot-efi python3 python3-rich",
+    "initramfs-tools grub-pc-bin ucf systemd-boot-efi "
+    # What xperf-lab needs for `box run --local`
+    "python3 python3-rich python3-charset-normalizer",
     "grub-pc systemd-boot",
 )
 SECURE = Kind("secure", "dracut lvm2 grub-efi-amd64-bin grub-efi-amd64-signed shim-signed")
