@@ -52,6 +52,8 @@ def shape(text, with_net):
     lines = []
     # Whether a sample is preempted is a matter of chance.
     text = re.sub(r"; dropped \d+ scheduled", "", text)
+    # Where a recording's sentence wraps depends on its figures.
+    text = re.sub(r"(?s) took .*?crossing\.", lambda found: found[0].replace("\n", " "), text)
     for line in (" ".join(line.split()) for line in text.splitlines()):
         net = NET.match(line) if with_net else None
         kept = net[0] if net else ""

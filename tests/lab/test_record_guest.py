@@ -79,7 +79,8 @@ def test_arguments_input_output_status_and_files_are_the_programs(record, work):
 def test_the_calls_are_those_of_strace(record, work, program):
     summary = work.parent / "strace"
     null = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
-    strace = ["strace", "-fc", "-o", summary, *program]
+    # A background job ignores SIGINT, and Python then sets no handler.
+    strace = ["env", "--default-signal", "strace", "-fc", "-o", summary, *program]
     subprocess.run(strace, cwd=work, check=True, stderr=subprocess.PIPE, **null)
     rows = re.findall(r"(?m)^ *(?:[\d.]+ +){3}(\d+) +(?:\d+ +)?(\w+)$", summary.read_text())
     expected = {name: int(count) for count, name in rows if name != "total"}
