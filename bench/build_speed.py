@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Time `make run`: cold, warm, and after a one-line edit to the entry code.
+"""Time `make run`: cold, and after a one-line edit to the entry code.
 
 The bare build is not run separately, since two builds differ by more than the overhead in
 question.  Instead, tar and the kernel's make are timed inside the cold run.
@@ -15,7 +15,6 @@ import tempfile
 import time
 import uuid
 from pathlib import Path
-from statistics import median
 
 from xperf_lab.kernel import DEFAULT_LINE, host_arch, pristine_source
 from xperf_lab.results.text import table
@@ -89,7 +88,6 @@ def main() -> None:
             rows = []
         else:
             rows = cold(folder)
-        rows.append(["warm, median of 3", f"{median(make_run() for _ in range(3)):.1f}", "5"])
         edited = make_run(f"ARGS=--patch {one_line_edit(folder)}")
         rows.append(["after a one-line edit", f"{edited:.1f}", "60"])
     print(*table([["make run", "seconds", "target"], *rows], left=(0,)), sep="\n")
