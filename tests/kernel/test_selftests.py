@@ -67,8 +67,9 @@ def selftests(arch, request, tmp_path_factory):
         subprocess.run(make, check=True)
         builder = {"x86_64": build_x86_64, "arm64": build_arm64}[arch]
         builder(source / "tools/testing/selftests", work / "usr/include", out)
+        # A build that lacked a library is not kept, or installing the library would not help.
+        assert REQUIRED[arch] <= {path.name for path in out.iterdir()}
         shutil.move(out, kept)
-    assert REQUIRED[arch] <= {path.name for path in kept.iterdir()}
     return {f"/selftests/{path.name}": path for path in sorted(kept.iterdir())}
 
 
