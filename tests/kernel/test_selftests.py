@@ -61,15 +61,16 @@ def selftests(arch, request, tmp_path_factory):
     """The default line's selftests, which also run on the other lines."""
     source = pristine_source(DEFAULT_LINE)
     kept = request.config.cache.mkdir("selftests") / f"{arch}-{source.parent.name}-{source.name}"
-    if not kept.exists():
+    # A build that lacked a library is incomplete, and is made again.
+    if not all((kept / name).exists() for name in REQUIRED[arch]):
         work, out = tmp_path_factory.mktemp("headers"), tmp_path_factory.mktemp("selftests")
         make = ["make", "-s", f"-j{JOBS}", "-C", source, f"O={work}", f"ARCH={arch}", "headers"]
         subprocess.run(make, check=True)
         builder = {"x86_64": build_x86_64, "arm64": build_arm64}[arch]
         builder(source / "tools/testing/selftests", work / "usr/include", out)
-        # A build that lacked a library is not kept, or installing the library would not help.
-        assert REQUIRED[arch] <= {path.name for path in out.iterdir()}
+        shutil.rmtree(kept, ignore_errors=True)
         shutil.move(out, kept)
+    assert REQUIRED[arch] <= {path.name for path in kept.iterdir()}
     return {f"/selftests/{path.name}": path for path in sorted(kept.iterdir())}
 
 
